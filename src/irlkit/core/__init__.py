@@ -1,0 +1,1 @@
+"""Protocols and types that every other package builds on."""

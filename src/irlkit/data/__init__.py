@@ -1,0 +1,1 @@
+"""Demonstrations, buffers and file formats."""

@@ -1,0 +1,1 @@
+"""Encoders that compress frames for a reward network."""

@@ -1,0 +1,81 @@
+"""``fit_encoder``: trains an encoder on the frames of demonstrations."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from torch import nn
+
+from irlkit.core.config import count
+from irlkit.core.hardware import default_device, seeded
+from irlkit.core.protocols import Encoder
+from irlkit.core.task import Task
+from irlkit.data.demos import Demos, require_demos
+from irlkit.encoders.base import Reconstructor
+from irlkit.encoders.downsample import Downsample
+from irlkit.encoders.frozen import check_encoder, encoder_input
+from irlkit.loop.progress import progress_bar
+from irlkit.nets.optimizer import Optimizer
+
+E = TypeVar("E", bound=Encoder)
+
+
+def fit_encoder(
+    encoder: E,
+    demos: Demos,
+    steps: int | None = None,
+    *,
+    batch_size: int = 32,
+    learning_rate: float | None = None,
+    seed: int = 0,
+) -> E:
+    """Train ``encoder`` in place on its ``loss(x)``, and return it in evaluation mode.
+
+    A built-in encoder has its own number of ``steps`` and learning rate; any other takes 1,000
+    steps of Adam at 1e-3. The rate decays linearly.
+    """
+    if isinstance(encoder, Downsample):
+        return encoder
+    module: Any = encoder
+    name = type(encoder).__name__
+    if not (isinstance(encoder, nn.Module) and callable(getattr(encoder, "loss", None))):
+        raise TypeError(f"fit_encoder needs an nn.Module with a method loss(x); {name} is not one.")
+    task = _task(encoder, demos)
+    demos = require_demos(demos, task)
+    check_encoder(encoder, task)
+    builtin = isinstance(encoder, Reconstructor)
+    steps = count("steps", (module.fit_steps if builtin else 1000) if steps is None else steps)
+    batch_size, rng = count("batch_size", batch_size), np.random.default_rng(seed)
+    home = next(module.parameters()).device
+    module.to(default_device()).train()
+
+    def frames(rows: Any) -> Any:
+        return encoder_input(module, task, demos.frames[rows])
+
+    if builtin:
+        module.prepare(frames(rng.integers(len(demos.frames), size=255)))
+    optimizer = Optimizer(
+        [p for p in module.parameters() if p.requires_grad],
+        learning_rate or (module.fit_rate if builtin else 1e-3),
+        muon=module.hidden_matrices() if builtin else (),
+    )
+    with seeded(seed), progress_bar(name, steps) as show:
+        for step in range(steps):
+            loss = module.loss(frames(rng.integers(len(demos.frames), size=batch_size)))
+            if getattr(loss, "shape", None) != ():
+                raise ValueError(f"{name}.loss must return a scalar tensor, got {loss!r:.80}.")
+            optimizer.minimise(loss, 1 - step / steps)
+            show(step + 1, f"loss {loss.item():.3g}")
+    module.zero_grad()
+    if not builtin:
+        module.to(home)
+    module.eval()
+    return encoder
+
+
+def _task(encoder: object, demos: Demos) -> Task:
+    for holder in (encoder, demos):
+        if isinstance(task := getattr(holder, "task", None), Task):
+            return task
+    raise ValueError(
+        "fit_encoder needs Demos that know their environment: use load_demos(path, env)."
+    )

@@ -1,0 +1,1 @@
+"""Games, wrappers and the functions that make environments."""

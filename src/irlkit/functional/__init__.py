@@ -1,0 +1,1 @@
+"""Pure functions: advantages, shaping and losses."""

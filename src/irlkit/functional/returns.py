@@ -1,0 +1,48 @@
+"""Returns, advantages and schedules over flat arrays of steps."""
+
+import math
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from irlkit.core.types import Array
+
+Schedule: TypeAlias = Literal["constant", "linear", "cosine"]
+
+
+def discounted_sums(x: Array, discount: float, last: Array) -> Array:
+    """y[t] = x[t] + discount · y[t+1], restarting after each ``last``. All arrays are ``(N,)``."""
+    y, carry = x.astype(np.float64), np.where(last, 0.0, discount)
+    # A doubling scan: log2(longest run) vector operations in place of N scalar ones.
+    span = 1
+    while span < len(y) and carry.any():
+        y[:-span] += carry[:-span] * y[span:]
+        carry[:-span] *= carry[span:]
+        carry[-span:] = 0
+        span *= 2
+    return y.astype(np.float32)
+
+
+def gae(
+    rewards: Array,
+    values: Array,
+    next_values: Array,
+    terminated: Array,
+    last: Array,
+    gamma: float,
+    lam: float,
+) -> Array:
+    """Generalised advantage estimates (Schulman et al. 2016). All arrays are ``(N,)``.
+
+    A[t] = Σ_k (γλ)^k δ[t+k], with δ = r + γ (1 − terminated) V(s′) − V(s). The sum stops at
+    ``last``, so a time-out bootstraps from V(s′) and nothing crosses into the next episode.
+    """
+    deltas = rewards + gamma * np.where(terminated, 0, next_values) - values
+    return discounted_sums(deltas, gamma * lam, last)
+
+
+def decay(schedule: Schedule, remaining: float) -> float:
+    """The factor on a rate when the share ``remaining`` of training is left."""
+    if schedule == "cosine":
+        return 0.5 - 0.5 * math.cos(math.pi * remaining)
+    return remaining if schedule == "linear" else 1.0

@@ -1,0 +1,1 @@
+"""Learners that copy demonstrations without a reward."""

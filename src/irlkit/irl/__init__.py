@@ -1,0 +1,1 @@
+"""Learners that recover a reward from demonstrations."""

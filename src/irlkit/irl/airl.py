@@ -1,0 +1,190 @@
+"""Adversarial inverse reinforcement learning (Fu, Luo and Levine 2018)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from irlkit.core.config import check, fill
+from irlkit.core.protocols import Agent, Encoder
+from irlkit.core.task import Task
+from irlkit.core.transitions import Transitions
+from irlkit.core.types import AnyEnv, Array, Metrics
+from irlkit.data.demos import Demos
+from irlkit.functional.losses import shaped_reward
+from irlkit.irl.adversarial import (
+    Adversarial,
+    AdversarialConfig,
+    Samples,
+    adversarial_defaults,
+    updates,
+)
+from irlkit.irl.ranking import Ranking, RankingConfig, ranking_defaults
+from irlkit.irl.warmup import WarmUp
+from irlkit.nets.inputs import to_tensor
+from irlkit.rewards.heads import Head, HeadShape
+from irlkit.rewards.model import inputs
+from irlkit.rl.ppo import PPOConfig
+
+CHUNK = 512
+
+
+@dataclass(frozen=True)
+class AIRLConfig(AdversarialConfig):
+    """Settings of :class:`AIRL`. Fields left at None are chosen from the spaces."""
+
+    #: The ranking stage and its loss. None gives the plain method.
+    ranking: RankingConfig | None = field(default_factory=RankingConfig)
+    #: The weight of AIRL's own loss beside the ranking loss.
+    adversarial_weight: float = 1.0
+    #: What the agent maximises: the standardised g, or the paper's log D − log(1 − D).
+    agent_reward: Literal["g", "logit"] = "g"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check(self)
+
+    @classmethod
+    def thesis(cls) -> Self:
+        """The plain method, with Table 7.9 of Maathuis (2020). It is meant for ``num_envs=8``."""
+        return cls(
+            ppo=PPOConfig.thesis(), updates=100, update_every=4096, batch_size=256,
+            replay_steps=4096, learning_rate=1e-3, lr_schedule="constant", weight_decay=0.0,
+            head=HeadShape(cnn="nature", conv_codes=False), ranking=None, agent_reward="logit",
+        )  # fmt: skip
+
+    @classmethod
+    def cnn_airl(cls) -> Self:
+        """CNN-AIRL (Tucker et al. 2018): a reward standardised and clipped to ±3, and replay."""
+        return replace(cls.thesis(), agent_reward="g", reward_clip=3.0, replay_steps=4 * 4096)
+
+
+class AIRL(Adversarial):
+    """Learns a state-only reward g, and a policy that maximises it.
+
+    The discriminator is D = exp f / (exp f + π(a|s)), with f = g(s) + γ h(s′) − h(s), so that
+    the shaping head h can take up what belongs to the dynamics. By default g is also trained to
+    rank the demonstrations above a noisy clone and above the agent's earlier selves.
+
+    Args:
+        env: Read for its spaces.
+        demos: Their rewards are never read. Without actions, D has no π term and no clone is made.
+        config: The settings.
+        encoder: A frozen copy feeds the discriminator, while the policy sees pixels. A built-in
+            one that was never fitted is first fitted to ``demos``.
+        learner: The agent; by default a new PPO.
+        seed: Seeds the weights, the sampling and the environment's resets.
+    """
+
+    state = (*Adversarial.state, "warmup", "ranking")
+
+    def __init__(
+        self,
+        env: AnyEnv | Task,
+        demos: Demos,
+        config: AIRLConfig | None = None,
+        encoder: Encoder | None = None,
+        learner: Agent | None = None,
+        seed: int = 0,
+    ) -> None:
+        task = Task.of(env)
+        c = fill(config, AIRLConfig, adversarial_defaults(task))
+        if c.ranking:
+            c = replace(c, ranking=fill(c.ranking, RankingConfig, ranking_defaults(task)))
+        super().__init__(task, demos, c, encoder, learner, seed)
+        self.ranking = Ranking(c.ranking, c.absorbing) if c.ranking else None
+        self.warmup = WarmUp(task, self.demos, c.ranking, seed) if c.ranking else None
+
+    def extra_networks(self) -> nn.ModuleList:
+        self.shaping: Head = self.model.new_head()
+        return nn.ModuleList([self.shaping])
+
+    @property
+    def _warming(self) -> WarmUp | None:
+        return self.warmup if self.warmup and not self.warmup.done else None
+
+    def plan(self, budget: int) -> None:
+        super().plan(budget)
+        if warmup := self._warming:
+            warmup.plan(budget)
+            self.agent.plan(self.agent.steps + budget - warmup.pool_steps)
+
+    def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
+        if warmup := self._warming:
+            return warmup.act(obs, self.steps, self.rng), {}
+        return self.agent.act(obs)
+
+    def learn(self, batch: Transitions) -> Metrics:
+        batch = self.model.encoded(batch)
+        if self.ranking and (warmup := self._warming):
+            self.ranking.add_to_pool(batch)
+            self.observe(batch)
+            self.steps += len(batch)
+            if self.steps < warmup.pool_steps:
+                return {}
+            metrics = self._pretrain(
+                self.ranking, warmup.updates(self.config.ranking.pretrain_updates)
+            )
+            self.model.moments.update(to_tensor(self.model.raw(inputs(batch), batch.index)))
+            warmup.done = True
+            self.plan(self.budget)
+            return metrics
+        if self.ranking:
+            self.ranking.add_to_history(batch, self.budget, self.rng)
+        return super().learn(batch)
+
+    def observe(self, batch: Transitions) -> None:
+        # Once the heads are trained, new statistics would shift what they have learned.
+        if self.steps == 0 or self._warming:
+            super().observe(batch)
+
+    def _pretrain(self, ranking: Ranking, count: int) -> Metrics:
+        boost = self.config.ranking.learning_rate / self.config.learning_rate
+        metrics: Metrics = {}
+        for step in range(count):
+            loss, metrics = ranking.loss(self.model.head, self.expert, self.recent, self.rng)
+            self.optimizer.minimise(loss, boost * (1 - step / count))
+        return metrics
+
+    def losses(self, samples: Samples) -> Iterator[tuple[Tensor, Metrics]]:
+        # π is fixed throughout these updates, so it is evaluated once for all of them.
+        log_pi = torch.cat([self._log_pi(data, rows) for data, rows in samples], dim=1)
+        for pair, log_probs in zip(updates(samples), log_pi, strict=True):
+            loss, metrics = self.classify(pair, self._f(*pair) - log_probs)
+            if self.ranking:
+                ranked, more = self.ranking.loss(
+                    self.model.head, self.expert, self.recent, self.rng
+                )
+                loss, metrics = self.config.adversarial_weight * loss + ranked, metrics | more
+            yield loss, metrics
+
+    def relabel(self, batch: Transitions, raw: Array | None) -> Transitions:
+        if self.config.agent_reward == "g":
+            return super().relabel(batch, raw)
+        batch, rows = self.model.encoded(batch), np.arange(len(batch))
+        with torch.no_grad():
+            f = torch.cat([self._f((batch, rows[i : i + CHUNK])) for i in rows[::CHUNK]])
+        logits = f - self._log_pi(batch, rows)
+        return self.model.with_rewards(batch, logits.numpy(force=True))
+
+    def _f(self, *parts: tuple[Transitions, Array]) -> Tensor:
+        """f for the chosen rows of each part, end to end."""
+        now = np.concatenate([inputs(data)[data.index[rows]] for data, rows in parts])
+        after = np.concatenate([inputs(data)[data.next_index[rows]] for data, rows in parts])
+        h, next_h = self.shaping(now), self.shaping(after)
+        if self.config.absorbing:
+            ended = np.concatenate([data.terminated[rows] for data, rows in parts])
+            next_h = next_h + self.shaping.absorbing * to_tensor(ended, h.device)
+        return shaped_reward(self.model.head(now), h, next_h, self.model.gamma)
+
+    def _log_pi(self, data: Transitions, rows: Array) -> Tensor:
+        """log π(a|s) in the shape of ``rows``; 0 for demonstrations without actions."""
+        if self.expert.actions is None or data.actions is None:
+            return torch.zeros(rows.shape, device=self.shaping.device)
+        unique, places = np.unique(rows, return_inverse=True)
+        chunks = np.split(unique, range(CHUNK, len(unique), CHUNK))
+        values = torch.cat([self.agent.log_prob(data.obs(c), data.actions[c]) for c in chunks])
+        return values.to(self.shaping.device)[to_tensor(places.reshape(rows.shape))]

@@ -1,0 +1,49 @@
+"""A policy with bursts of random actions, whose rollouts show every level of skill."""
+
+import numpy as np
+from gymnasium import spaces
+
+from irlkit.core.learner import Stateful
+from irlkit.core.types import Array, Space
+
+#: The share of time spent on random actions, in each quarter of the environments.
+NOISE_LEVELS = np.array([1.0, 0.6, 0.35, 0.15])
+LONGEST_BURST = 16
+
+
+def random_actions(space: Space, count: int, rng: np.random.Generator) -> Array:
+    """Uniform actions; within ±1 along an axis that has no bounds."""
+    shape = (count, *(space.shape or ()))
+    if isinstance(space, spaces.Box):
+        low = np.where(space.bounded_below, space.low, np.minimum(space.high, 1) - 2)
+        high = np.where(space.bounded_above, space.high, low + 2)
+        return rng.uniform(low, high, shape).astype(space.dtype)
+    assert isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+    sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return np.asarray(space.start + rng.integers(sizes, size=shape), space.dtype)
+
+
+class Noise(Stateful):
+    """Replaces actions by random ones, each held for 1 to 16 steps."""
+
+    state = ("left", "active", "held")
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.left: Array = np.zeros(0, np.int64)
+        self.active: Array = np.zeros(0, bool)
+        self.held: Array = np.zeros(0)
+
+    def __call__(self, actions: Array, progress: float, rng: np.random.Generator) -> Array:
+        """Levels rotate with ``progress``, from 0 to 1, so even one environment meets them all."""
+        count, levels = len(actions), len(NOISE_LEVELS)
+        if len(self.left) != count:
+            self.left, self.active = np.zeros(count, np.int64), np.zeros(count, bool)
+            self.held = actions.copy()
+        level = NOISE_LEVELS[(np.arange(count) + int(progress * levels)) % levels]
+        new = self.left == 0
+        self.left = np.where(new, rng.integers(LONGEST_BURST, size=count), self.left - 1)
+        self.active = np.where(new, rng.random(count) < level, self.active)
+        rows = (count, *[1] * (actions.ndim - 1))
+        self.held = np.where(new.reshape(rows), random_actions(self.space, count, rng), self.held)
+        return np.where(self.active.reshape(rows), self.held, actions)

@@ -1,0 +1,111 @@
+"""Ranks segments of the demonstrations above segments of worse play.
+
+A discriminator at its optimum says little about states that its latest opponent never visits. The
+negatives here span every level of skill, so the reward also guides an agent that starts afresh.
+Ranking against a noisy clone is the idea of D-REX (Brown et al. 2019).
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from irlkit.core.config import check
+from irlkit.core.learner import Stateful
+from irlkit.core.task import Task
+from irlkit.core.transitions import Transitions
+from irlkit.core.types import Metrics
+from irlkit.data.replay import Replay, segments
+from irlkit.functional.losses import ranking_loss
+from irlkit.nets.inputs import to_tensor
+from irlkit.rewards.heads import Head
+from irlkit.rewards.model import inputs
+
+#: Starts drawn for each segment, of which those that are not cut short are preferred.
+CANDIDATES = 3
+
+
+@dataclass(frozen=True)
+class RankingConfig:
+    """Settings of AIRL's ranking stage. Fields left at None are chosen from the spaces."""
+
+    #: Steps of the noisy clone, which count towards the budget and take at most a third of it.
+    #: A smaller pool shrinks the two numbers of updates below in proportion.
+    pool_steps: int | None = None
+    clone_updates: int = 600
+    #: Updates of the reward on the ranking loss alone, before the agent starts.
+    pretrain_updates: int = 800
+    learning_rate: float = 1e-3
+    length: int = 32
+    #: Expert segments in an update; there are as many negatives.
+    segments: int = 8
+    #: Weights of the penalties on |g| and g². The first makes the reward sparse.
+    l1: float | None = None
+    l2: float | None = None
+    #: The agent's past steps that are kept, evenly over the run.
+    history_steps: int = 100_000
+
+    def __post_init__(self) -> None:
+        check(self, "pool_steps learning_rate length segments history_steps")
+
+
+def ranking_defaults(task: Task) -> dict[str, Any]:
+    """Values for the unset fields of :class:`RankingConfig`."""
+    if task.pixels:
+        return {"pool_steps": 65_536, "l1": 0.3, "l2": 0.01}
+    return {"pool_steps": 16_384, "l1": 0.0, "l2": 0.1}
+
+
+class Ranking(Stateful):
+    """The negatives, and the loss over them."""
+
+    state = ("pool", "history")
+
+    def __init__(self, config: Any, absorbing: bool) -> None:
+        self.config, self.absorbing = config, absorbing
+        self.pool, self.history = Replay(2 * config.pool_steps), Replay(config.history_steps)
+
+    def add_to_pool(self, batch: Transitions) -> None:
+        """Keep a rollout of the noisy clone."""
+        self.pool.add(_for_head(batch))
+
+    def add_to_history(self, batch: Transitions, budget: int, rng: np.random.Generator) -> None:
+        """Keep a share of the agent's rollout, such that the whole ``budget`` is represented."""
+        runs = batch.last.cumsum() - batch.last
+        kept = rng.random(runs[-1] + 1) < 0.9 * self.history.capacity / max(budget, 1)
+        self.history.add(_for_head(batch).take(np.flatnonzero(kept[runs])).compact())
+
+    def loss(
+        self, head: Head, expert: Transitions, recent: Replay, rng: np.random.Generator
+    ) -> tuple[Tensor, Metrics]:
+        """A pairwise logistic loss on Σg/√L, plus the penalties on g."""
+        c = self.config
+        draws = [(expert, rng.integers(len(expert), size=CANDIDATES * c.segments))]
+        sources = [source for source in (self.pool, self.history, recent) if source]
+        counts = rng.multinomial(c.segments, [1 / len(sources)] * len(sources))
+        draws += [
+            (source.data, source.rows(CANDIDATES * count, rng))
+            for source, count in zip(sources, counts, strict=True)
+            if count
+        ]
+        stacks, masks = [], []
+        for data, starts in draws:
+            rows, real, absorbed = segments(data, starts, c.length, len(starts) // CANDIDATES)
+            stacks.append(inputs(data)[data.index[rows.ravel()]])
+            masks.append([real, absorbed & self.absorbing])
+        real_mask, absorbed_mask = to_tensor(np.concatenate(masks, axis=1), head.device)
+        g = head(np.concatenate(stacks)).view(-1, c.length)
+        steps = g * real_mask + (g.detach() + head.absorbing) * absorbed_mask
+        # The mean, so that a segment that is cut short is not judged by its length.
+        scores = math.sqrt(c.length) * steps.sum(1) / (real_mask | absorbed_mask).sum(1)
+        better, worse = scores[: c.segments], scores[c.segments :]
+        penalty = (c.l1 * g.abs() + c.l2 * g.square())[real_mask].mean()
+        ordered = float((better[:, None] > worse).float().mean())
+        return ranking_loss(better, worse) + penalty, {"ranking_accuracy": ordered}
+
+
+def _for_head(batch: Transitions) -> Transitions:
+    """Only what a head reads: with an encoder, the codes stand in for the frames."""
+    return replace(batch, frames=inputs(batch), codes=None, actions=None, extras={})

@@ -1,0 +1,1 @@
+"""Reward networks and their snapshots."""

@@ -1,0 +1,1 @@
+"""Atomic, checksummed files that hold no code."""
