@@ -1,3 +1,6 @@
+from . import evaluation as evaluation
+from . import report as report
+from . import tabular as tabular
 from .core.protocols import Agent as Agent
 from .core.protocols import Encoder as Encoder
 from .core.protocols import Learner as Learner
@@ -7,6 +10,8 @@ from .core.task import Task as Task
 from .core.transitions import Transitions as Transitions
 from .data.demos import Demos as Demos
 from .data.demos import Episode as Episode
+from .data.formats import export_minari as export_minari
+from .data.formats import load_demos as load_demos
 from .encoders.dense import VAE as VAE
 from .encoders.dense import Autoencoder as Autoencoder
 from .encoders.downsample import Downsample as Downsample
@@ -31,7 +36,9 @@ from .loop.episodes import evaluate as evaluate
 from .loop.run_folder import read_config as read_config
 from .loop.run_folder import read_metrics as read_metrics
 from .loop.train import train as train
+from .rewards.export import export_reward as export_reward
 from .rewards.heads import HeadShape as HeadShape
+from .rewards.wrapper import LearnedReward as LearnedReward
 from .rl.ppo import PPO as PPO
 from .rl.ppo import PPOConfig as PPOConfig
 from .storage.saving import save as save

@@ -49,8 +49,8 @@ class Replay:
     @property
     def data(self) -> Transitions:
         """The storage. Only the rows that :meth:`rows` gives are in use."""
-        missing: Json = {"actions": None, "rewards": None}
-        return Transitions(shape=self._shape, **(missing | self._arrays))
+        fields: Json = {"actions": None, "rewards": None, **self._arrays}
+        return Transitions(shape=self._shape, **fields)
 
     def rows(self, count: int, rng: np.random.Generator) -> Array:
         """Row numbers of ``data``, drawn uniformly with replacement."""

@@ -36,7 +36,7 @@ class DenseEncoder(Reconstructor):
 
     def encode(self, x: Tensor) -> Tensor:
         """Latents, ``(batch, latents)``."""
-        return self.encoder(self.fold(x))[:, : self.hidden[0].in_features]  # type: ignore[no-any-return,misc]
+        return self.encoder(self.fold(x))[:, : self.hidden[0].in_features]  # type: ignore[no-any-return]
 
     def decode(self, z: Tensor) -> Tensor:
         """Frames from latents."""

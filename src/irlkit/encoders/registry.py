@@ -1,6 +1,7 @@
 """The built-in encoders by name, and rebuilding a saved encoder."""
 
 from copy import deepcopy
+from typing import Any
 
 from torch import nn
 
@@ -10,7 +11,7 @@ from irlkit.encoders.dense import VAE, Autoencoder
 from irlkit.encoders.downsample import Downsample
 from irlkit.encoders.vqvae import VQVAE
 
-ENCODERS = {
+ENCODERS: dict[str, type[Any]] = {
     "autoencoder": Autoencoder,
     "vae": VAE,
     "vqvae": VQVAE,
@@ -21,9 +22,9 @@ ENCODERS = {
 def encoder_from_state(state: Json, own: Encoder | None) -> Encoder:
     """Rebuild a built-in encoder, or put the saved weights into a copy of the user's ``own``."""
     if "builtin" in state:
-        return {kind.__name__: kind for kind in ENCODERS.values()}[state["builtin"]].from_state(
-            state
-        )
+        kinds = {kind.__name__: kind for kind in ENCODERS.values()}
+        builtin: Encoder = kinds[state["builtin"]].from_state(state)
+        return builtin
     name = state["custom"]
     if own is None:
         raise ValueError(

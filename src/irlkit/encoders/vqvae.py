@@ -48,14 +48,13 @@ class Codebook(nn.Module):
         return indices
 
 
-class _Residual(nn.Sequential):
+class _Residual(nn.Module):
     def __init__(self) -> None:
-        super().__init__(
-            nn.ReLU(), Conv(DEPTH, HIDDEN, 3, pad=1), nn.ReLU(), Conv(HIDDEN, DEPTH, 1)
-        )
+        super().__init__()
+        self.wide, self.narrow = Conv(DEPTH, HIDDEN, 3, pad=1), Conv(HIDDEN, DEPTH, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + super().forward(x)  # type: ignore[no-any-return]
+        return x.add(self.narrow(self.wide(x.relu()).relu()))
 
 
 class VQVAE(Reconstructor):

@@ -27,7 +27,7 @@ def grey(rgb: Array) -> Array:
 def shrink(frames: Array, size: int = SIZE) -> Array:
     """Resize uint8 ``(..., height, width)`` to a square by averaging areas, as ALE does."""
     rows, columns = (_area_weights(n, size) for n in frames.shape[-2:])
-    return np.rint(rows @ (frames.astype(np.float32) @ columns.T)).astype(np.uint8)  # type: ignore[no-any-return]
+    return np.rint(rows @ (frames.astype(np.float32) @ columns.T)).astype(np.uint8)
 
 
 @cache

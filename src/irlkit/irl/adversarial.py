@@ -172,7 +172,7 @@ class Adversarial(BaseLearner):
     def observe(self, batch: Transitions) -> None:
         """Fit the heads' input statistics to ``batch`` too."""
         for head in (self.model.head, *self.extra):
-            head.torso.observe(inputs(batch))  # type: ignore[union-attr]
+            head.torso.observe(inputs(batch))
 
     def learn(self, batch: Transitions) -> Metrics:
         c, batch = self.config, self.model.encoded(batch)

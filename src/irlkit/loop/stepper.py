@@ -52,7 +52,7 @@ class Stepper:
             space, rows = self.task.observation_space, np.flatnonzero(done)
             finals = [info["final_obs"][i] for i in rows]
             next_obs = next_obs.copy()
-            out = create_empty_array(space, len(rows))
+            out: Any = create_empty_array(space, len(rows))
             next_obs[rows] = as_batch(space, concatenate(space, finals, out))
         return Step(next_obs, np.array(rewards, np.float64), terminated, truncated, real)
 

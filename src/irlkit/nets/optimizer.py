@@ -73,8 +73,9 @@ class Optimizer:
         lr = self.lr * decay
         if self.weight_decay:
             self.flat *= 1 - lr * self.weight_decay
+        weights, grads, momentum = self._adam
         adam(
-            *self._adam, [self.variance], [], [self.count], fused=True, amsgrad=False,
+            weights, grads, momentum, [self.variance], [], [self.count], fused=True, amsgrad=False,
             beta1=0.9, beta2=0.999, lr=lr, weight_decay=0, eps=self.eps, maximize=False,
         )  # fmt: skip
         for span, rows in self.matrices:
