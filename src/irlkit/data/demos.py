@@ -1,17 +1,26 @@
 """Demonstrations: whole episodes, with each frame stored once."""
 
-from collections.abc import Iterable, Sequence
+import math
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Self, overload
+from typing import Any, Self, overload
 
 import numpy as np
 
-from irlkit.core.spaces import as_actions, as_batch
+from irlkit.core.spaces import as_batch
 from irlkit.core.task import Layout, Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Json
+from irlkit.data.conform import Converter, NotSliding, conform_actions, game_of, masked_pixels
 from irlkit.storage.files import fingerprint
-from irlkit.storage.memory import allocate
+from irlkit.storage.memory import MAX_BYTES_IN_MEMORY, allocate
+
+MAX_STEPS = 20_000_000
+MAX_EPISODES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +53,8 @@ class _Packed:
 class Demos(Sequence[Episode]):
     """A sequence of episodes, with ``len`` and slices.
 
-    Given ``env``, the episodes are checked against its spaces, and stacked frames are stored once.
+    Given ``env``, the episodes are checked against its spaces and brought to its form, and stacked
+    frames are stored once.
     """
 
     kind = "demos"
@@ -57,7 +67,39 @@ class Demos(Sequence[Episode]):
         shapes = {episode.observations.shape[1:] for episode in checked}
         if len(shapes) > 1:
             raise ValueError(f"The episodes' observations differ in shape: {sorted(shapes)}.")
-        self._adopt(task, _pack(checked, _layout(task, shapes.pop())))
+        self._adopt(task, _pack(checked, task))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        observations: Any,
+        actions: Any = None,
+        rewards: Any = None,
+        *,
+        env: AnyEnv | Task | None = None,
+        **more: Any,
+    ) -> Self:
+        """Demonstrations from arrays with one row a step, or lists with one array an episode.
+
+        ``more`` takes the other names that :func:`~irlkit.load_demos` reads in a file, such as
+        ``next_observations``, ``terminated``, ``truncated`` and ``episode_ids``.
+        """
+        # The readers build on this module.
+        from irlkit.data.formats.columns import from_arrays
+
+        task = None if env is None else Task.of(env)
+        named = {"observations": observations, "actions": actions, "rewards": rewards, **more}
+        return cls.from_foreign(from_arrays(named, task), task)
+
+    @classmethod
+    def from_foreign(cls, episodes: Sequence[Episode], task: Task | None) -> Self:
+        """Episodes from other software, which calls time-outs terminal and saves ints as floats."""
+        if task:
+            limit = 0 if game_of(task).timed else task.time_limit or math.inf
+            episodes = [replace(e, terminated=e.terminated and len(e) < limit) for e in episodes]
+        elif all(_are_choices(e.actions) for e in episodes):
+            episodes = [replace(e, actions=np.ravel(e.actions).astype(np.int64)) for e in episodes]  # type: ignore[arg-type]
+        return cls(episodes, task)
 
     def _adopt(self, task: Task | None, packed: _Packed) -> Self:
         self.task, self._data = task, packed
@@ -127,10 +169,24 @@ class Demos(Sequence[Episode]):
         task = Task.of(env)
         if not len(self):
             raise ValueError("There are no episodes in the demonstrations.")
-        if self.task is None or self.layout != task.layout:
-            return type(self)(self, task)
-        self.task.require_same_spaces(task, "This set of demonstrations")
-        return self
+        if self.task is None:
+            return self.from_foreign(self, task)
+        images = self.task.pixels and task.pixels
+        # Images may be converted, which leaves the actions to compare.
+        mine = replace(self.task, observation_space=task.observation_space) if images else self.task
+        mine.require_same_spaces(task, "This set of demonstrations")
+        if not images:
+            return self
+        had, wanted = masked_pixels(self.task), masked_pixels(task)
+        if had.shape == wanted.shape and (had & ~wanted).any():
+            warnings.warn(
+                f"The demonstrations were recorded with mask={self.task.options['mask']}, which "
+                "hides pixels that the environment shows. A reward can tell the two apart by "
+                "that alone: add those boxes to the environment's mask.",
+                stacklevel=2,
+            )
+        same = self.layout == task.layout and self.frames.dtype == task.observation_space.dtype
+        return self if same and not (wanted & ~had).any() else type(self)(self, task)
 
     def transitions(self) -> Transitions:
         """All steps, sharing these frames. They carry no rewards, so no learner can read any."""
@@ -170,44 +226,62 @@ def require_demos(demos: object, env: AnyEnv | Task) -> Demos:
     return demos.for_env(env)
 
 
+def require_within(count: int, limit: int, what: str) -> None:
+    """Raise ``ValueError`` past a size limit."""
+    if count > limit:
+        raise ValueError(f"There are {count:,} {what}, and the limit is {limit:,}.")
+
+
 def _layout(task: Task | None, shape: tuple[int, ...]) -> Layout:
     return task.layout if task else Layout(shape, shape)
 
 
-def _check(episode: Episode, number: int, task: Task | None) -> Episode:
+def _are_choices(actions: Array | None) -> bool:
+    if actions is None or actions.size != len(actions):
+        return False
+    return bool(((actions == np.rint(actions)) & (abs(actions) < 2.0**24)).all())
+
+
+@contextmanager
+def _in_episode(number: int) -> Iterator[None]:
     try:
-        obs = episode.observations
-        obs = as_batch(task.observation_space, obs) if task else np.asarray(obs)
-        steps = len(obs) - 1
+        yield
+    except ValueError as error:
+        kind = NotSliding if isinstance(error, NotSliding) else ValueError
+        raise kind(f"Episode {number}: {error}") from None
+
+
+def _check(episode: Episode, number: int, task: Task | None) -> Episode:
+    """Check all but the observations' values, which may still be in their file."""
+    with _in_episode(number):
+        obs: Any = episode.observations
+        if task and isinstance(obs, Mapping):
+            obs = as_batch(task.observation_space, obs)
+        elif not isinstance(getattr(obs, "dtype", None), np.dtype):
+            obs = np.asarray(obs)
+        steps = len(obs) - 1 if obs.shape else 0
         if steps < 1:
             raise ValueError("It has no steps; an episode needs at least 2 observations.")
-        if obs.dtype.kind == "f" and not (finite := np.isfinite(obs)).all():
-            raise ValueError(f"Observation {np.argwhere(~finite)[0, 0]} holds NaN or infinity.")
         actions, rewards = (
-            None if x is None else np.asarray(x) for x in (episode.actions, episode.rewards)
+            None if x is None else np.atleast_1d(x) for x in (episode.actions, episode.rewards)
         )
         for name, values in (("actions", actions), ("rewards", rewards)):
             if values is not None and len(values) != steps:
                 raise ValueError(f"{len(obs)} observations need {steps} {name}, not {len(values)}.")
         if task and actions is not None:
-            actions = as_actions(task.action_space, actions, steps)
-    except ValueError as error:
-        raise ValueError(f"Episode {number}: {error}") from None
+            actions = conform_actions(task.action_space, actions)
+        if rewards is not None:
+            if rewards.size != steps or rewards.dtype.kind not in "biuf":
+                raise ValueError(
+                    f"Expected one reward a step, got {rewards.shape} {rewards.dtype}."
+                )
+            rewards = rewards.reshape(steps)
     return replace(episode, observations=obs, actions=actions, rewards=rewards)
 
 
-def _pack(episodes: list[Episode], layout: Layout) -> _Packed:
-    stacks = [layout.split(episode.observations) for episode in episodes]
-    sliding = all(s.strides[0] == s.strides[1] or (s[1:, :-1] == s[:-1, 1:]).all() for s in stacks)
-    stride = 1 if sliding else layout.stack
+def _pack(episodes: list[Episode], task: Task | None) -> _Packed:
     lengths = np.array([len(episode) for episode in episodes], np.int64)
-    count = int(lengths.sum()) * stride + len(episodes) * layout.stack
-    frames = allocate((count, *layout.frame_shape), stacks[0].dtype)
-    start = 0
-    for s in stacks:
-        for part in (s[0], s[1:, -stride:].reshape(-1, *layout.frame_shape)):
-            frames[start : start + len(part)] = part
-            start += len(part)
+    require_within(int(lengths.sum()), MAX_STEPS, "steps")
     columns: list[Array | None] = []
     for name in ("actions", "rewards"):
         present = [x for episode in episodes if (x := getattr(episode, name)) is not None]
@@ -215,4 +289,25 @@ def _pack(episodes: list[Episode], layout: Layout) -> _Packed:
             raise ValueError(f"Only {len(present)} of the {len(episodes)} episodes have {name}.")
         columns.append(np.concatenate(present) if present else None)
     terminated = np.array([episode.terminated for episode in episodes], bool)
-    return _Packed(frames, stride, lengths, terminated, *columns)
+    converter = Converter([episode.observations for episode in episodes], task)
+    with suppress(NotSliding):
+        return _Packed(_frames(episodes, converter, 1), 1, lengths, terminated, *columns)
+    stride = converter.layout.stack
+    return _Packed(_frames(episodes, converter, stride), stride, lengths, terminated, *columns)
+
+
+def _frames(episodes: list[Episode], converter: Converter, stride: int) -> Array:
+    layout = converter.layout
+    shape = (sum(len(episode) * stride + layout.stack for episode in episodes), *layout.frame_shape)
+    if (size := math.prod(shape) * converter.dtype.itemsize) > MAX_BYTES_IN_MEMORY:
+        # Writing to a mapped file on a full disk kills the process without a message.
+        folder = tempfile.gettempdir()
+        what = f"bytes of frames for the free space in {folder} (TMPDIR chooses the folder)"
+        require_within(size, shutil.disk_usage(folder).free, what)
+    frames, start = allocate(shape, converter.dtype), 0
+    for number, episode in enumerate(episodes):
+        with _in_episode(number):
+            for part in converter.frames(episode.observations, stride):
+                frames[start : start + len(part)] = part
+                start += len(part)
+    return frames
