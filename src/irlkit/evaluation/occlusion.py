@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from irlkit.core.config import count
 from irlkit.core.protocols import Reward
@@ -13,7 +13,7 @@ from irlkit.core.task import Layout
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array
 from irlkit.data.demos import Demos, Episode
-from irlkit.evaluation.scoring import step_rewards, steps_of
+from irlkit.evaluation.scoring import flat, step_rewards, steps_of
 from irlkit.nets.inputs import median_frame
 
 #: The default patch is this many times narrower than the frame.
@@ -44,7 +44,7 @@ def saliency(
         raise ValueError(f"steps must be a list of step numbers, got {steps!r:.60}.")
     if rows.min() < 0 or rows.max() >= len(batch):
         raise ValueError(f"steps must be from 0 to {len(batch) - 1}, got {steps!r:.60}.")
-    sample = _flat(batch.obs(np.linspace(0, len(batch) - 1, min(len(batch), 255)).astype(int)))
+    sample = flat(batch.obs(np.linspace(0, len(batch) - 1, min(len(batch), 255)).astype(int)))
     usual = median_frame(sample).astype(sample.dtype)
     parts, shape = _parts(task.layout, len(usual), patch)
     totals, covers = np.zeros((len(rows), len(usual))), np.zeros(len(usual))
@@ -52,7 +52,7 @@ def saliency(
         covers[part] += 1
     for total, row in zip(totals, rows, strict=True):
         step = batch.take(np.array([row]))
-        pair = _flat(np.concatenate([step.obs(), step.next_obs()]))
+        pair = flat(np.concatenate([step.obs(), step.next_obs()]))
         # Most of a game's frame is background, and hiding that would change nothing.
         unusual = (pair != usual).any(axis=0)
         hidden = [part for part in parts if unusual[part].any()]
@@ -78,10 +78,6 @@ def _parts(layout: Layout, size: int, patch: int | None) -> tuple[list[Array], t
     grid, stride = layout.planes(layout.split(places[None])), max(1, patch // 2)
     corners = product(*(range(0, max(1, side - patch + stride), stride) for side in sides))
     return [grid[..., y : y + patch, x : x + patch].ravel() for y, x in corners], sides
-
-
-def _flat(obs: Array) -> Array:
-    return structured_to_unstructured(obs) if obs.dtype.names else obs.reshape(len(obs), -1)
 
 
 def _as_steps(pairs: Array, step: Transitions) -> Transitions:

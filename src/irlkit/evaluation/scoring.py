@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from gymnasium import spaces
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from irlkit.core.protocols import Reward
 from irlkit.core.task import Task
@@ -50,6 +51,11 @@ def steps_of(
         demos = demos.for_env(task) if task else demos
         batch, task = demos.transitions(), task or demos.task
     return batch, task or _guess_task(batch)
+
+
+def flat(obs: Array) -> Array:
+    """Observations as ``(batch, features)``, with their values unchanged."""
+    return structured_to_unstructured(obs) if obs.dtype.names else obs.reshape(len(obs), -1)
 
 
 def _guess_task(batch: Transitions) -> Task:

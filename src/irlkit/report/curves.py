@@ -76,13 +76,11 @@ def draw_curves(ax: Axes, groups: Mapping[str, list[list[Metrics]]], metric: str
         if len(curves) > 1:
             low, high = np.reshape([mean_interval(column) for column in values.T], (-1, 2)).T
             ax.fill_between(steps, low, high, color=colour, alpha=0.18, lw=0)
-        for curve in curves:
-            if not len(steps) or curve[0, 0] < steps[0] or curve[-1, 0] > steps[-1]:
-                inside = (curve[:, 0] > steps.min(initial=np.inf)) & (
-                    curve[:, 0] < steps.max(initial=0)
-                )
-                outside = np.where(inside, np.nan, curve[:, 1])
-                ax.plot(curve[:, 0], outside, color=colour, lw=0.8, alpha=0.4)
+        first, last = (steps[0], steps[-1]) if len(steps) else (np.inf, -np.inf)
+        for x, y in (curve.T for curve in curves):
+            if x[0] < first or x[-1] > last:
+                beyond = np.where((first < x) & (x < last), np.nan, y)
+                ax.plot(x, beyond, color=colour, lw=0.8, alpha=0.4)
         marker = "o" if len(steps) == 1 else ""
         [line] = ax.plot(steps, values.mean(0), color=colour, ls=dashes, lw=1.6, marker=marker)
         line.set_label(label)
@@ -95,8 +93,8 @@ def draw_curves(ax: Axes, groups: Mapping[str, list[list[Metrics]]], metric: str
 def series(rows: Sequence[Metrics], metric: str) -> Array:
     """``(n, 2)`` steps and values, of the rows that have a finite ``metric``."""
     points = np.array([(row["steps"], row[metric]) for row in rows if metric in row], float)
-    points = points.reshape(-1, 2)
-    return points[np.isfinite(points[:, 1])]
+    finite: Array = points[np.isfinite(points.reshape(-1, 2)[:, 1])]
+    return finite
 
 
 def _aligned(curves: list[Array]) -> tuple[Array, Array]:

@@ -1,5 +1,7 @@
 """What a reward responds to, in space and in time."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
@@ -99,9 +101,7 @@ def _feature_bars(means: Array, names: list[str]) -> Figure:
     return figure
 
 
-def _feature_names(
-    dtype: np.dtype[np.generic], shape: tuple[int, ...], name: str = "obs"
-) -> list[str]:
+def _feature_names(dtype: np.dtype[Any], shape: tuple[int, ...], name: str = "obs") -> list[str]:
     if dtype.names is None:
         return [f"{name}{list(place) or ''}" for place in np.ndindex(shape)]
     parts = {f"{name}.{key}": dtype[key] for key in dtype.names}

@@ -69,10 +69,11 @@ def pictures(task: Task, obs: Array) -> Array:
 def as_rgb(planes: Array) -> Array:
     """``(batch, channels, height, width)`` in [0, 1], as uint8 ``(batch, height, width, 3)``."""
     colours = planes[:, :3] if planes.shape[1] >= 3 else planes[:, -1:].repeat(3, axis=1)
-    return np.moveaxis((colours.clip(0, 1) * 255).round().astype(np.uint8), 1, -1)
+    levels: Array = (colours.clip(0, 1) * 255).round().astype(np.uint8)
+    return levels.transpose(0, 2, 3, 1)
 
 
 def spread(total: int, wanted: int) -> Array:
     """The middles of up to ``wanted`` equal parts of ``range(total)``."""
     parts = min(total, wanted)
-    return (2 * np.arange(parts) + 1) * total // (2 * parts)
+    return ((np.arange(parts) + 0.5) * total / parts).astype(int)

@@ -56,17 +56,25 @@ def gif_bytes(
         frames = pictures(task, batch.obs(slice(timeline.steps)))
     elif len(frames) < timeline.steps or np.asarray(frames[0]).dtype != np.uint8:
         raise ValueError(f"frames must hold a uint8 picture for each of {timeline.steps} steps.")
-    first, *rest = _compose([Image.fromarray(f) for f in frames[: timeline.steps]], timeline)
+    first, *rest = _compose([shrink(f) for f in frames[: timeline.steps]], timeline)
     file = BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
     return file.getvalue()
 
 
+def shrink(frame: Array) -> Image.Image:
+    """A picture no taller than the video."""
+    image = Image.fromarray(frame)
+    return image.resize(_fitted(image), Image.Resampling.BOX) if image.height > HEIGHT else image
+
+
+def _fitted(image: Image.Image) -> tuple[int, int]:
+    return max(1, round(image.width * HEIGHT / image.height)), HEIGHT
+
+
 def _compose(frames: list[Image.Image], timeline: Timeline) -> Iterator[Image.Image]:
     """All frames share one palette and the chart stands still, so a GIF stores few changes."""
-    size = (max(1, round(frames[0].width * HEIGHT / frames[0].height)), HEIGHT)
-    if frames[0].height > HEIGHT:
-        frames = [frame.resize(size, Image.Resampling.BOX) for frame in frames]
+    size = _fitted(frames[0])
     games, palette = _quantise(frames, GAME_COLOURS)
     if timeline.rewards is not None:
         charts, more = _quantise(_charts(timeline), CHART_COLOURS)
@@ -76,14 +84,14 @@ def _compose(frames: list[Image.Image], timeline: Timeline) -> Iterator[Image.Im
         if timeline.rewards is not None:
             reached = round(_x(step, timeline)) + 2
             chart[:, :reached] = full[:, :reached]
-            image = Image.fromarray(np.hstack([image, chart]))
+            image = Image.fromarray(np.hstack([np.asarray(image), chart]))
         image.putpalette(palette)
         yield image
 
 
 def _quantise(images: list[Image.Image], colours: int) -> tuple[Array, list[int]]:
     """``(images, height, width)`` indices into one palette."""
-    strip = Image.fromarray(np.vstack([image.convert("RGB") for image in images]))
+    strip = Image.fromarray(np.vstack([np.asarray(image.convert("RGB")) for image in images]))
     indexed = strip.quantize(colours, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     indices = np.array(indexed).reshape(len(images), -1, strip.width)
     return indices, (indexed.getpalette() or [])[: 3 * (int(indices.max()) + 1)]
