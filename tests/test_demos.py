@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irlkit as ik
-from irlkit.data import conform, demos
+from irlkit.data import conform
+from irlkit.data.episode import MAX_STEPS
 from irlkit.storage import memory
 
 LINE = ik.Task(spaces.Box(-np.inf, np.inf, (1,)), spaces.Discrete(2))
@@ -216,6 +217,6 @@ def test_large_sets_are_memory_mapped(monkeypatch):
 
 def test_sets_past_the_limits_are_refused_unread():
     with pytest.raises(ValueError, match="20,000,001 steps, and the limit is 20,000,000"):
-        ik.Demos([ik.Episode(np.broadcast_to(0.0, (demos.MAX_STEPS + 2, 1)))])
+        ik.Demos([ik.Episode(np.broadcast_to(0.0, (MAX_STEPS + 2, 1)))])
     with pytest.raises(ValueError, match="free space"):
         ik.Demos([ik.Episode(np.broadcast_to(np.uint8(0), (10**7, 10**4, 10**4)))])

@@ -1,6 +1,6 @@
 from . import evaluation as evaluation
 from . import report as report
-from . import tabular as tabular
+from . import sweep as sweep
 from .core.protocols import Agent as Agent
 from .core.protocols import Encoder as Encoder
 from .core.protocols import Learner as Learner
@@ -9,7 +9,7 @@ from .core.protocols import Reward as Reward
 from .core.task import Task as Task
 from .core.transitions import Transitions as Transitions
 from .data.demos import Demos as Demos
-from .data.demos import Episode as Episode
+from .data.episode import Episode as Episode
 from .data.formats import export_minari as export_minari
 from .data.formats import load_demos as load_demos
 from .encoders.dense import VAE as VAE
@@ -17,10 +17,16 @@ from .encoders.dense import Autoencoder as Autoencoder
 from .encoders.downsample import Downsample as Downsample
 from .encoders.fit import fit_encoder as fit_encoder
 from .encoders.frozen import check_encoder as check_encoder
+from .encoders.pixel_class import PixelClassAutoencoder as PixelClassAutoencoder
+from .encoders.sequence import SequenceEncoder as SequenceEncoder
 from .encoders.vqvae import VQVAE as VQVAE
-from .envs import wrappers as wrappers
 from .envs.make import make_env as make_env
 from .envs.make import make_single_env as make_single_env
+from .envs.wrappers import GreyFrames as GreyFrames
+from .envs.wrappers import MaskFrames as MaskFrames
+from .envs.wrappers import StackFrames as StackFrames
+from .experiments.run import run_experiment as run_experiment
+from .experiments.spec import Experiment as Experiment
 from .imitation.bc import BC as BC
 from .imitation.bc import BCConfig as BCConfig
 from .irl.airl import AIRL as AIRL

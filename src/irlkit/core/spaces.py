@@ -1,10 +1,11 @@
 """Gymnasium spaces: as JSON, as one array, and checks of values against them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from irlkit.core.types import Array, Json, Space
 
@@ -74,6 +75,12 @@ def as_batch(space: Space, obs: Any) -> Array:
     if space.dtype == np.uint8 and array.dtype.kind == "f":
         raise ValueError(f"Expected uint8 observations from 0 to 255, got {array.dtype}.")
     return array.astype(space.dtype, copy=False)
+
+
+def stack_observations(space: Space, observations: Sequence[Any]) -> Array:
+    """Single observations as one new batch."""
+    out: Any = create_empty_array(space, len(observations))
+    return as_batch(space, concatenate(space, observations, out))
 
 
 def as_env_form(batch: Array) -> Any:

@@ -1,53 +1,21 @@
 """Demonstrations: whole episodes, with each frame stored once."""
 
 import math
-import shutil
-import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self, overload
 
 import numpy as np
 
-from irlkit.core.spaces import as_batch
 from irlkit.core.task import Layout, Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Json
-from irlkit.data.conform import Converter, NotSliding, conform_actions, game_of, masked_pixels
+from irlkit.data.arrays.columns import from_arrays
+from irlkit.data.conform import game_of, masked_pixels
+from irlkit.data.episode import Episode
+from irlkit.data.packing import Packed, check_episode, pack
 from irlkit.storage.files import fingerprint
-from irlkit.storage.memory import MAX_BYTES_IN_MEMORY, allocate
-
-MAX_STEPS = 20_000_000
-MAX_EPISODES = 1_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Episode:
-    """T steps. ``len`` gives T."""
-
-    #: T + 1 observations, in the environment's form. Those of a Dict space are a structured array.
-    observations: Array
-    actions: Array | None = None
-    rewards: Array | None = None
-    #: True if the task ended it; False for a time-out or a recording that just stops.
-    terminated: bool = False
-
-    def __len__(self) -> int:
-        return len(self.observations) - 1
-
-
-@dataclass(frozen=True)
-class _Packed:
-    """Episodes end to end. Observation t of an episode starts ``t * stride`` frames into it."""
-
-    frames: Array
-    stride: int
-    lengths: Array
-    terminated: Array
-    actions: Array | None
-    rewards: Array | None
 
 
 class Demos(Sequence[Episode]):
@@ -61,13 +29,13 @@ class Demos(Sequence[Episode]):
 
     def __init__(self, episodes: Iterable[Episode], env: AnyEnv | Task | None = None) -> None:
         task = None if env is None else Task.of(env)
-        checked = [_check(episode, i, task) for i, episode in enumerate(episodes)]
+        checked = [check_episode(episode, i, task) for i, episode in enumerate(episodes)]
         if not checked:
             raise ValueError("There are no episodes.")
         shapes = {episode.observations.shape[1:] for episode in checked}
         if len(shapes) > 1:
             raise ValueError(f"The episodes' observations differ in shape: {sorted(shapes)}.")
-        self._adopt(task, _pack(checked, task))
+        self._adopt(task, pack(checked, task))
 
     @classmethod
     def from_arrays(
@@ -84,9 +52,6 @@ class Demos(Sequence[Episode]):
         ``more`` takes the other names that :func:`~irlkit.load_demos` reads in a file, such as
         ``next_observations``, ``terminated``, ``truncated`` and ``episode_ids``.
         """
-        # The readers build on this module.
-        from irlkit.data.formats.columns import from_arrays
-
         task = None if env is None else Task.of(env)
         named = {"observations": observations, "actions": actions, "rewards": rewards, **more}
         return cls.from_foreign(from_arrays(named, task), task)
@@ -101,7 +66,7 @@ class Demos(Sequence[Episode]):
             episodes = [replace(e, actions=np.ravel(e.actions).astype(np.int64)) for e in episodes]  # type: ignore[arg-type]
         return cls(episodes, task)
 
-    def _adopt(self, task: Task | None, packed: _Packed) -> Self:
+    def _adopt(self, task: Task | None, packed: Packed) -> Self:
         self.task, self._data = task, packed
         self.layout = _layout(task, packed.frames.shape[1:])
         sizes = packed.lengths * packed.stride + self.layout.stack
@@ -128,9 +93,9 @@ class Demos(Sequence[Episode]):
         start = chosen.start if chosen else 0
         return object.__new__(type(self))._adopt(self.task, self._part(start, start + len(chosen)))
 
-    def _part(self, start: int, stop: int) -> _Packed:
+    def _part(self, start: int, stop: int) -> Packed:
         data, steps = self._data, slice(*self._step_starts[[start, stop]])
-        return _Packed(
+        return Packed(
             data.frames[slice(*self._frame_starts[[start, stop]])],
             data.stride,
             data.lengths[start:stop],
@@ -213,7 +178,7 @@ class Demos(Sequence[Episode]):
     def from_state(cls, state: Json) -> Self:
         """Invert :meth:`to_state`."""
         task = Task.from_json(state["task"]) if state["task"] else None
-        return object.__new__(cls)._adopt(task, _Packed(**state["episodes"]))
+        return object.__new__(cls)._adopt(task, Packed(**state["episodes"]))
 
 
 def require_demos(demos: object, env: AnyEnv | Task) -> Demos:
@@ -226,12 +191,6 @@ def require_demos(demos: object, env: AnyEnv | Task) -> Demos:
     return demos.for_env(env)
 
 
-def require_within(count: int, limit: int, what: str) -> None:
-    """Raise ``ValueError`` past a size limit."""
-    if count > limit:
-        raise ValueError(f"There are {count:,} {what}, and the limit is {limit:,}.")
-
-
 def _layout(task: Task | None, shape: tuple[int, ...]) -> Layout:
     return task.layout if task else Layout(shape, shape)
 
@@ -240,74 +199,3 @@ def _are_choices(actions: Array | None) -> bool:
     if actions is None or actions.size != len(actions):
         return False
     return bool(((actions == np.rint(actions)) & (abs(actions) < 2.0**24)).all())
-
-
-@contextmanager
-def _in_episode(number: int) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        kind = NotSliding if isinstance(error, NotSliding) else ValueError
-        raise kind(f"Episode {number}: {error}") from None
-
-
-def _check(episode: Episode, number: int, task: Task | None) -> Episode:
-    """Check all but the observations' values, which may still be in their file."""
-    with _in_episode(number):
-        obs: Any = episode.observations
-        if task and isinstance(obs, Mapping):
-            obs = as_batch(task.observation_space, obs)
-        elif not isinstance(getattr(obs, "dtype", None), np.dtype):
-            obs = np.asarray(obs)
-        steps = len(obs) - 1 if obs.shape else 0
-        if steps < 1:
-            raise ValueError("It has no steps; an episode needs at least 2 observations.")
-        actions, rewards = (
-            None if x is None else np.atleast_1d(x) for x in (episode.actions, episode.rewards)
-        )
-        for name, values in (("actions", actions), ("rewards", rewards)):
-            if values is not None and len(values) != steps:
-                raise ValueError(f"{len(obs)} observations need {steps} {name}, not {len(values)}.")
-        if task and actions is not None:
-            actions = conform_actions(task.action_space, actions)
-        if rewards is not None:
-            if rewards.size != steps or rewards.dtype.kind not in "biuf":
-                raise ValueError(
-                    f"Expected one reward a step, got {rewards.shape} {rewards.dtype}."
-                )
-            rewards = rewards.reshape(steps)
-    return replace(episode, observations=obs, actions=actions, rewards=rewards)
-
-
-def _pack(episodes: list[Episode], task: Task | None) -> _Packed:
-    lengths = np.array([len(episode) for episode in episodes], np.int64)
-    require_within(int(lengths.sum()), MAX_STEPS, "steps")
-    columns: list[Array | None] = []
-    for name in ("actions", "rewards"):
-        present = [x for episode in episodes if (x := getattr(episode, name)) is not None]
-        if 0 < len(present) < len(episodes):
-            raise ValueError(f"Only {len(present)} of the {len(episodes)} episodes have {name}.")
-        columns.append(np.concatenate(present) if present else None)
-    terminated = np.array([episode.terminated for episode in episodes], bool)
-    converter = Converter([episode.observations for episode in episodes], task)
-    with suppress(NotSliding):
-        return _Packed(_frames(episodes, converter, 1), 1, lengths, terminated, *columns)
-    stride = converter.layout.stack
-    return _Packed(_frames(episodes, converter, stride), stride, lengths, terminated, *columns)
-
-
-def _frames(episodes: list[Episode], converter: Converter, stride: int) -> Array:
-    layout = converter.layout
-    shape = (sum(len(episode) * stride + layout.stack for episode in episodes), *layout.frame_shape)
-    if (size := math.prod(shape) * converter.dtype.itemsize) > MAX_BYTES_IN_MEMORY:
-        # Writing to a mapped file on a full disk kills the process without a message.
-        folder = tempfile.gettempdir()
-        what = f"bytes of frames for the free space in {folder} (TMPDIR chooses the folder)"
-        require_within(size, shutil.disk_usage(folder).free, what)
-    frames, start = allocate(shape, converter.dtype), 0
-    for number, episode in enumerate(episodes):
-        with _in_episode(number):
-            for part in converter.frames(episode.observations, stride):
-                frames[start : start + len(part)] = part
-                start += len(part)
-    return frames

@@ -16,7 +16,7 @@ from irlkit.nets.inputs import CONTRAST
 PATCH = 4
 SCALE = 255 / CONTRAST
 #: A pixel this far from the background, in units of ``CONTRAST``, belongs to an object.
-FOREGROUND = 0.25
+FOREGROUND = 0.5
 #: The weight, in background pixels, that each object's pixels share between them.
 OBJECT_WEIGHT = 100.0
 
@@ -68,7 +68,7 @@ class Reconstructor(FrameEncoder):
     background: Tensor
     fitted: Tensor
     #: What ``fit_encoder`` uses unless it is told otherwise.
-    fit_steps, fit_rate = 1000, 5e-3
+    fit_steps, fit_rate = 2000, 5e-3
 
     def __init__(self, env: AnyEnv | Task, **options: object) -> None:
         super().__init__(env, **options)

@@ -18,7 +18,7 @@ HIDDEN, MAP_DEPTH = 256, 8
 class DenseEncoder(Reconstructor):
     """A convolutional encoder to ``outputs`` values, and a decoder from ``latents`` of them."""
 
-    fit_steps = 2000
+    fit_steps = 3000
 
     def __init__(
         self, env: AnyEnv | Task, latents: int, outputs: int, seed: int, planes: int | None = None
@@ -44,9 +44,13 @@ class DenseEncoder(Reconstructor):
 
     def redraw(self, z: Tensor, fast: bool = False) -> Tensor:
         """The decoder's folded output."""
+        return self.draw(self.cells(z, fast))  # type: ignore[no-any-return]
+
+    def cells(self, z: Tensor, fast: bool) -> Tensor:
+        """The decoder's first map, with one cell for each 4×4 patch."""
         hidden = self.fast(self.hidden(z)) if fast else self.hidden(z)
         cells = F.linear(hidden, self.spread.weight.to(hidden.dtype))
-        return self.draw(cells.view(-1, *self.folded[1:], MAP_DEPTH).permute(0, 3, 1, 2))  # type: ignore[no-any-return]
+        return cells.view(-1, *self.folded[1:], MAP_DEPTH).permute(0, 3, 1, 2)
 
 
 class Autoencoder(DenseEncoder):

@@ -3,16 +3,18 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from irlkit.core.config import count
 from irlkit.core.hardware import default_device, seeded
 from irlkit.core.protocols import Encoder
 from irlkit.core.task import Task
 from irlkit.data.demos import Demos, require_demos
+from irlkit.data.replay import segments
 from irlkit.encoders.base import Reconstructor
 from irlkit.encoders.downsample import Downsample
 from irlkit.encoders.frozen import check_encoder, encoder_input
+from irlkit.encoders.vqvae import VQVAE
 from irlkit.loop.progress import progress_bar
 from irlkit.nets.optimizer import Optimizer
 
@@ -31,7 +33,8 @@ def fit_encoder(
     """Train ``encoder`` in place on its ``loss(x)``, and return it in evaluation mode.
 
     A built-in encoder has its own number of ``steps`` and learning rate; any other takes 1,000
-    steps of Adam at 1e-3. The rate decays linearly.
+    steps of Adam at 1e-3. The rate decays linearly. An encoder with an attribute ``window`` gets
+    that many consecutive frames, as ``(batch, window, channels, height, width)``.
     """
     if isinstance(encoder, Downsample):
         return encoder
@@ -48,11 +51,18 @@ def fit_encoder(
     home = next(module.parameters()).device
     module.to(default_device()).train()
 
-    def frames(rows: Any) -> Any:
-        return encoder_input(module, task, demos.frames[rows])
+    data, window = demos.transitions(), getattr(module, "window", None)
+
+    def frames(count: int) -> Tensor:
+        return encoder_input(module, task, data.frames[rng.integers(len(data.frames), size=count)])
+
+    def windows(count: int, size: int) -> Tensor:
+        rows = segments(data, rng.integers(len(data), size=2 * count), size - 1, count).rows
+        index = np.concatenate([data.index[rows[:, :1], -1], data.next_index[rows, -1]], axis=1)
+        return encoder_input(module, task, data.frames[index.ravel()]).unflatten(0, index.shape)
 
     if builtin:
-        module.prepare(frames(rng.integers(len(demos.frames), size=255)))
+        module.prepare(frames(255))
     optimizer = Optimizer(
         [p for p in module.parameters() if p.requires_grad],
         learning_rate or (module.fit_rate if builtin else 1e-3),
@@ -60,7 +70,7 @@ def fit_encoder(
     )
     with seeded(seed), progress_bar(name, steps) as show:
         for step in range(steps):
-            loss = module.loss(frames(rng.integers(len(demos.frames), size=batch_size)))
+            loss = module.loss(windows(batch_size, window) if window else frames(batch_size))
             if getattr(loss, "shape", None) != ():
                 raise ValueError(f"{name}.loss must return a scalar tensor, got {loss!r:.80}.")
             optimizer.minimise(loss, 1 - step / steps)
@@ -69,6 +79,8 @@ def fit_encoder(
     if not builtin:
         module.to(home)
     module.eval()
+    if isinstance(encoder, VQVAE):
+        encoder.warn_if_collapsed(frames(255))
     return encoder
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from irlkit.core.protocols import Encoder
 from irlkit.core.spaces import as_batch
 from irlkit.core.task import Task
-from irlkit.core.types import AnyEnv, Array
+from irlkit.core.types import AnyEnv, Array, Space
 from irlkit.nets.inputs import flatten, to_tensor
 from irlkit.storage.memory import allocate
 
@@ -25,12 +25,16 @@ def encoder_input(encoder: object, task: Task, frames: Array) -> Tensor:
     device, space = tensors[0].device if tensors else None, task.observation_space
     if not task.pixels:
         return to_tensor(flatten(space, frames), device).clone()
+    return unit_range(space, to_tensor(np.ascontiguousarray(task.layout.planes(frames)), device))
+
+
+def unit_range(space: Space, images: Tensor) -> Tensor:
+    """Images of ``space`` as float32 in [0, 1]."""
     assert isinstance(space, spaces.Box)
-    x = to_tensor(np.ascontiguousarray(task.layout.planes(frames)), device)
-    if x.dtype == torch.uint8:
-        return x.float().div_(255)
+    if images.dtype == torch.uint8:
+        return images.float().div_(255)
     low, high = float(space.low.min()), float(space.high.max())
-    return (x.float() - low) / (high - low)
+    return (images.float() - low) / (high - low)
 
 
 class FrozenEncoder:

@@ -9,12 +9,16 @@ from irlkit.core.protocols import Encoder
 from irlkit.core.types import Json
 from irlkit.encoders.dense import VAE, Autoencoder
 from irlkit.encoders.downsample import Downsample
+from irlkit.encoders.pixel_class import PixelClassAutoencoder
+from irlkit.encoders.sequence import SequenceEncoder
 from irlkit.encoders.vqvae import VQVAE
 
 ENCODERS: dict[str, type[Any]] = {
     "autoencoder": Autoencoder,
     "vae": VAE,
     "vqvae": VQVAE,
+    "pixelclass": PixelClassAutoencoder,
+    "sequence": SequenceEncoder,
     "downsample": Downsample,
 }
 

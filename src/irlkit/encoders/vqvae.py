@@ -1,5 +1,7 @@
 """The vector-quantised autoencoder (van den Oord et al. 2017)."""
 
+import warnings
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -57,11 +59,23 @@ class _Residual(nn.Module):
         return x.add(self.narrow(self.wide(x.relu()).relu()))
 
 
+class _Places(nn.Module):
+    """A bias for each cell, so that no code is spent on what the place alone implies."""
+
+    def __init__(self, depth: int, rows: int, columns: int) -> None:
+        super().__init__()
+        # One axis keeps it out of Muon, which is for matrices.
+        self.bias = nn.Parameter(torch.zeros(rows * columns * depth))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.bias.to(x.dtype).view(1, *x.shape[2:], -1).permute(0, 3, 1, 2)
+
+
 class VQVAE(Reconstructor):
     """Gives each 4×4 patch one of ``codes`` codes: by default 800 bits for an 80×80 frame.
 
     ``encode`` returns one-hot uint8 maps, ``(batch, codes, 20, 20)``. ``blocks`` is the number of
-    residual blocks in each of the encoder and the decoder; the thesis has 2.
+    residual blocks in the encoder, and in the decoder, which has at least one. The thesis has 2.
     """
 
     def __init__(self, env: AnyEnv | Task, codes: int = 4, blocks: int = 0, seed: int = 0) -> None:
@@ -76,8 +90,9 @@ class VQVAE(Reconstructor):
             )
             self.codebook = Codebook(codes, DEPTH)
             self.decoder = nn.Sequential(
-                *(_Residual() for _ in range(blocks)),
+                *(_Residual() for _ in range(max(1, blocks))),
                 Conv(DEPTH, HIDDEN, 3, pad=1),
+                _Places(HIDDEN, *self.folded[1:]),
                 nn.ReLU(inplace=True),
                 Conv(HIDDEN, pixels, 1),
             )
@@ -102,6 +117,18 @@ class VQVAE(Reconstructor):
         straight = self.fast(z + error.detach()).view(len(x), *self.folded[1:], DEPTH)
         output = self.decoder(straight.permute(0, 3, 1, 2))
         return object_error(output, target) + COMMITMENT * error.square().sum() / len(x)
+
+    @torch.no_grad()
+    def warn_if_collapsed(self, x: Tensor) -> None:
+        """Warn if the frames ``x`` use half of the codes or fewer."""
+        used = self.encode(x).amax(dim=(0, 2, 3))
+        if used.sum() <= len(used) / 2:
+            warnings.warn(
+                f"The codebook has collapsed: {int(used.sum())} of {len(used)} codes are in use. "
+                "Check that something moves in the demonstrations' frames and is not masked. "
+                "Otherwise fit for more steps, at a lower learning rate, or with fewer codes.",
+                stacklevel=3,
+            )
 
     def _latents(self, folded: Tensor) -> Tensor:
         return rearrange(self.encoder(folded), "b d h w -> (b h w) d").float()  # type: ignore[no-any-return]

@@ -115,5 +115,9 @@ class SingleCatcher(gym.Env[Array, int]):
         self.frame = final[0]
         return self.frame, float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
 
+    def get_action_meanings(self) -> list[str]:
+        """The actions' names, in ALE's words."""
+        return ["LEFT", "RIGHT", "NOOP"]
+
     def render(self) -> Any:
         return np.repeat(self.frame[..., None], 3, axis=2)

@@ -10,6 +10,7 @@ import gymnasium as gym
 import torch
 
 from irlkit.core.config import count
+from irlkit.core.task import Task
 from irlkit.core.types import AnyEnv, Env, Json, VectorEnv
 from irlkit.envs.atari import GAMES, Atari, Game, SingleAtari
 from irlkit.envs.catcher import Catcher, SingleCatcher
@@ -58,6 +59,20 @@ def make_single_env(spec: EnvSpec, **options: Any) -> Env:
     env = recipe.single()
     recipe.label(env)
     return env
+
+
+def remake_env(task: Task, num_envs: int = 16, seed: int = 0, **options: Any) -> VectorEnv:
+    """The environment that a saved thing was made for, if making it imports nothing it names."""
+    name = task.name
+    if not isinstance(name, str):
+        raise ValueError("The environment was made by a function, which a file does not store.")
+    # Gymnasium imports the module in "module:Id", and some environments take an id as an option.
+    if ":" in name or name not in ("catcher", *GAMES, *gym.registry):
+        raise ValueError(f"{name!r} is neither one of irlkit's games nor in Gymnasium's registry.")
+    if ":" in json.dumps(task.options, separators=(",", "=")):
+        raise ValueError("An option of the environment holds a colon, and so may name code.")
+    saved = {key: value for key, value in task.options.items() if key != "render_mode"}
+    return make_env(name, num_envs, seed, **{**saved, **options})
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ class PLEEnv(gym.Env[Array, int]):
     """The PLE game of that class name, with RGB screens. ``options`` go to its constructor."""
 
     def __init__(self, name: str, **options: Any) -> None:
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+            os.environ.setdefault(driver, "dummy")
         try:
             import ple.games
         except ImportError as error:
@@ -54,4 +55,5 @@ class PLEEnv(gym.Env[Array, int]):
         # The event queue is shared too: another game's keys must not reach this one.
         pygame.event.clear()
         reward = float(self.ple.act(key))
-        return np.ascontiguousarray(self.ple.getScreenRGB().swapaxes(0, 1)), reward
+        screen = pygame.surfarray.array3d(self.game.screen)
+        return np.ascontiguousarray(screen.swapaxes(0, 1)), reward

@@ -12,7 +12,8 @@ from irlkit.core.protocols import Reward
 from irlkit.core.task import Layout
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array
-from irlkit.data.demos import Demos, Episode
+from irlkit.data.demos import Demos
+from irlkit.data.episode import Episode
 from irlkit.evaluation.scoring import flat, step_rewards, steps_of
 from irlkit.nets.inputs import median_frame
 

@@ -10,7 +10,8 @@ from irlkit.core.protocols import Reward
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array, Space
-from irlkit.data.demos import Demos, Episode
+from irlkit.data.demos import Demos
+from irlkit.data.episode import Episode
 from irlkit.loop.relabel import as_view
 
 #: Bounds the observations that are in memory at once.

@@ -1,5 +1,6 @@
 """What the adversarial methods share: a classifier of expert against agent, and the agent."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
@@ -33,6 +34,8 @@ from irlkit.storage.saving import encoder_state
 
 #: The reward's normaliser weighs about this many of the latest steps.
 NORMALISER_MEMORY = 20_000
+#: A discriminator is saturated after this many rounds below this loss; chance is 1.39.
+SATURATED_ROUNDS, SATURATED_LOSS = 10, 0.05
 
 #: The expert's steps and the agent's, each with the ``(updates, batch_size)`` rows to train on.
 Samples: TypeAlias = tuple[tuple[Transitions, Array], tuple[Transitions, Array]]
@@ -119,6 +122,7 @@ class Adversarial(BaseLearner):
         self.recent = Replay(config.replay_steps)
         #: Steps since the discriminator was last updated.
         self.waiting = 0
+        self.saturated = 0
 
     def extra_networks(self) -> nn.ModuleList:
         """Heads to train beside the reward's."""
@@ -162,6 +166,11 @@ class Adversarial(BaseLearner):
         """A snapshot of the state-only reward."""
         return self.model.snapshot()
 
+    @property
+    def encoder(self) -> Encoder | None:
+        """The frozen copy of the encoder."""
+        return self.model.encoder.encoder if self.model.encoder else None
+
     def plan(self, budget: int) -> None:
         super().plan(budget)
         self.agent.plan(self.agent.steps + budget - self.steps)
@@ -191,20 +200,30 @@ class Adversarial(BaseLearner):
                 self.optimizer.minimise(loss, decay(c.lr_schedule, self.remaining))
                 for name, value in metrics.items():
                     logs[name].append(value)
+            self._watch(float(np.mean(logs["discriminator_loss"])))
         raw = self.model.raw(inputs(batch), batch.index)
         self.model.moments.update(to_tensor(raw), NORMALISER_MEMORY)
         metrics = self.agent.learn(batch, lambda b: self.relabel(b, raw if b is batch else None))
         self.steps += len(batch)
         return metrics | {name: float(np.mean(values)) for name, values in logs.items()}
 
+    def _watch(self, loss: float) -> None:
+        self.saturated = self.saturated + 1 if loss < SATURATED_LOSS else 0
+        if self.saturated == SATURATED_ROUNDS:
+            warnings.warn(
+                "The discriminator tells the demonstrations from the agent almost perfectly, so "
+                "its reward may guide the agent little. Check that the demonstrations come from "
+                "this environment, with the same preprocessing and any score masked. Otherwise "
+                "lower `updates` or `learning_rate`, add an encoder, or record more episodes.",
+                stacklevel=2,
+            )
+
     def describe(self) -> Json:
-        encoder = self.model.encoder and self.model.encoder.encoder
-        return super().describe() | {
-            "demos": self.demos.fingerprint(),
-            "encoder": encoder
-            and f"{type(encoder).__name__} {fingerprint(encoder_state(encoder))}",
-            "learner": self.agent.describe(),
-        }
+        encoder = None
+        if self.encoder is not None:
+            encoder = f"{type(self.encoder).__name__} {fingerprint(encoder_state(self.encoder))}"
+        data = {"demos": self.demos.fingerprint(), "encoder": encoder}
+        return {**super().describe(), **data, "learner": self.agent.describe()}
 
 
 def updates(samples: Samples) -> Iterator[Samples]:

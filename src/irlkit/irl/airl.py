@@ -39,7 +39,7 @@ class AIRLConfig(AdversarialConfig):
     #: The ranking stage and its loss. None gives the plain method.
     ranking: RankingConfig | None = field(default_factory=RankingConfig)
     #: The weight of AIRL's own loss beside the ranking loss.
-    adversarial_weight: float = 1.0
+    adversarial_weight: float = 0.2
     #: What the agent maximises: the standardised g, or the paper's log D − log(1 − D).
     agent_reward: Literal["g", "logit"] = "g"
 

@@ -54,7 +54,7 @@ class RankingConfig:
 def ranking_defaults(task: Task) -> dict[str, Any]:
     """Values for the unset fields of :class:`RankingConfig`."""
     if task.pixels:
-        return {"pool_steps": 65_536, "l1": 0.3, "l2": 0.01}
+        return {"pool_steps": 65_536, "l1": 0.6, "l2": 0.0}
     return {"pool_steps": 16_384, "l1": 0.0, "l2": 0.1}
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,8 @@ from irlkit.core.protocols import Learner, Policy
 from irlkit.core.spaces import as_actions, as_env_form
 from irlkit.core.task import Task
 from irlkit.core.types import Array, VectorEnv
-from irlkit.data.demos import Demos, Episode
+from irlkit.data.demos import Demos
+from irlkit.data.episode import Episode
 from irlkit.functional.statistics import mean_interval
 from irlkit.loop.progress import progress_bar
 from irlkit.loop.stepper import Step, Stepper
@@ -77,6 +80,9 @@ def _play(
 
     Each environment plays a fixed share, since the first episodes to finish are the short ones.
     """
+    if not callable(policy) and hasattr(policy, "predict"):
+        # A Stable-Baselines3 model.
+        policy = partial(_predict, policy)
     if isinstance(policy, Learner) or not callable(policy):
         raise TypeError(f"Expected a policy, such as learner.policy, got {type(policy).__name__}.")
     stepper = Stepper(env, seed)
@@ -99,6 +105,10 @@ def _play(
                     f"An episode has not ended after {limit:,} steps. Give the environment a time "
                     "limit, for example with make_env(name, max_episode_steps=1000)."
                 )
+
+
+def _predict(model: Any, obs: Any) -> Any:
+    return model.predict(obs, deterministic=True)[0]
 
 
 class _Tape:

@@ -15,12 +15,8 @@ from irlkit.storage import files
 from irlkit.storage.atomic import PathLike, write_json
 from irlkit.storage.saving import Saveable, save
 
-CONFIG, METRICS, CHECKPOINT, RESULTS = (
-    "config.json",
-    "metrics.jsonl",
-    "checkpoint",
-    ("policy", "reward"),
-)
+CONFIG, METRICS, CHECKPOINT, ENCODER = "config.json", "metrics.jsonl", "checkpoint", "encoder"
+RESULTS = ("policy", "reward")
 PACKAGES = ("irlkit", "torch", "numpy", "gymnasium", "ale-py")
 
 
@@ -29,6 +25,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._board: Any = None
 
     @classmethod
     @contextmanager
@@ -44,7 +41,7 @@ class RunFolder:
             raise RuntimeError(f"{where} is in use by a live run. Choose another folder.") from None
         with lock:
             folder._require_own(run)
-            for name in (CONFIG, CHECKPOINT, *RESULTS):
+            for name in (CONFIG, CHECKPOINT, ENCODER, *RESULTS):
                 for leftover in folder.path.glob(f".{name}.*.partial"):
                     leftover.unlink()
             if not (folder.path / CONFIG).exists():
@@ -82,11 +79,31 @@ class RunFolder:
         """Append one line of metrics."""
         with (self.path / METRICS).open("a", encoding="utf-8") as log:
             log.write(json.dumps(metrics) + "\n")
+        if self._board:
+            for name in metrics.keys() - {"steps"}:
+                self._board.add_scalar(name, metrics[name], metrics["steps"])
+
+    @contextmanager
+    def tensorboard(self, steps: int) -> Iterator[None]:
+        """Log to TensorBoard as well, hiding what a broken run logged after ``steps``."""
+        try:
+            from torch.utils.tensorboard.writer import SummaryWriter
+        except ImportError as error:
+            raise ImportError('TensorBoard is an extra: pip install ".[tensorboard]"') from error
+        path = self.path / "tensorboard"
+        with SummaryWriter(path, purge_step=steps + 1, flush_secs=10) as self._board:
+            yield
 
     def checkpoint(self, state: Json) -> None:
         """Replace the checkpoint atomically."""
         size = (self.path / METRICS).stat().st_size
         files.write(self.path / CHECKPOINT, CHECKPOINT, {**state, "metrics_bytes": size})
+
+    def keep_encoder(self, learner: object) -> None:
+        """Save the learner's encoder, if it has one and the folder does not."""
+        encoder = getattr(learner, ENCODER, None)
+        if encoder is not None and not (self.path / ENCODER).exists():
+            save(encoder, self.path / ENCODER)
 
     def publish(self, learner: object) -> None:
         """Save the learner's policy and, if it has one, its reward."""

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import concatenate, create_empty_array
 
-from irlkit.core.spaces import as_batch
+from irlkit.core.spaces import as_batch, stack_observations
 from irlkit.core.task import Task
 from irlkit.core.types import Array, Json, VectorEnv
 
@@ -49,11 +48,9 @@ class Stepper:
         if not self.same_step:
             self._real = ~done
         elif done.any():
-            space, rows = self.task.observation_space, np.flatnonzero(done)
-            finals = [info["final_obs"][i] for i in rows]
             next_obs = next_obs.copy()
-            out: Any = create_empty_array(space, len(rows))
-            next_obs[rows] = as_batch(space, concatenate(space, finals, out))
+            finals = [info["final_obs"][i] for i in np.flatnonzero(done)]
+            next_obs[done] = stack_observations(self.task.observation_space, finals)
         return Step(next_obs, np.array(rewards, np.float64), terminated, truncated, real)
 
     def _own(self, obs: Any) -> Array:

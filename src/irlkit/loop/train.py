@@ -36,6 +36,7 @@ def train(
     run_dir: PathLike | None = None,
     *,
     checkpoint_seconds: float = 30.0,
+    tensorboard: bool = False,
 ) -> list[Metrics]:
     """Train ``learner`` until it has taken ``steps`` steps in its life.
 
@@ -48,6 +49,7 @@ def train(
         run_dir: Receives ``policy``, ``reward``, ``config.json``, ``metrics.jsonl`` and a
             checkpoint. If it holds this run already, the run resumes.
         checkpoint_seconds: The time between checkpoints.
+        tensorboard: Also log to ``run_dir/tensorboard``.
 
     Returns:
         The metrics that this call logged. ``"return"`` is the mean true return of recent episodes.
@@ -59,6 +61,8 @@ def train(
     learner.task.require_same_spaces(task, f"This {name}")
     if reward is not None and not learner.uses_reward:
         raise ValueError(f"{name} learns from demonstrations, so it cannot take a reward.")
+    if tensorboard and run_dir is None:
+        raise ValueError("tensorboard=True needs a run_dir to write to.")
     view = None if reward is None else as_view(reward, task)
     actor = Actor(env, learner, log_actions=run_dir is not None)
 
@@ -66,7 +70,10 @@ def train(
         folder, seconds = None, 0.0
         if run_dir is not None:
             folder = stack.enter_context(RunFolder.claim(run_dir, _identity(learner, env, reward)))
+            folder.keep_encoder(learner)
             seconds = _resume(folder, learner, actor, steps)
+            if tensorboard:
+                stack.enter_context(folder.tensorboard(learner.steps))
         history: list[Metrics] = []
         if learner.steps >= steps:
             console.print(f"{name} has already taken {learner.steps:,} of {steps:,} steps.")

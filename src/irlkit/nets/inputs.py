@@ -81,7 +81,10 @@ class VectorInput(Input):
             self.moments.update(self._flat(frames))
 
     def forward(self, obs: Array) -> Tensor:
-        x = self._flat(obs)
+        return self.standardise(self._flat(obs))
+
+    def standardise(self, x: Tensor) -> Tensor:
+        """Centre, scale and bound flattened observations."""
         return self.moments(x).clamp_(-10, 10) if self.normalise else x
 
     def _flat(self, obs: Array) -> Tensor:

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from irlkit.core import config
 from irlkit.core.protocols import Encoder
 from irlkit.core.types import Array
-from irlkit.data.demos import Demos, Episode
+from irlkit.data.demos import Demos
+from irlkit.data.episode import Episode
 from irlkit.encoders.frozen import FrozenEncoder, encoder_input
 from irlkit.evaluation.scoring import steps_of
 from irlkit.report.style import as_rgb, finish, new_figure, newest_frames, show, spread

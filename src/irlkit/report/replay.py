@@ -1,11 +1,9 @@
 """Playing a saved policy again, without running any code that a run's files name."""
 
-import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-import gymnasium as gym
 import numpy as np
 
 from irlkit.core.hardware import threads
@@ -13,9 +11,8 @@ from irlkit.core.protocols import Policy
 from irlkit.core.spaces import as_env_form
 from irlkit.core.task import Task
 from irlkit.core.types import Array, VectorEnv
-from irlkit.data.demos import Episode
-from irlkit.envs.atari import GAMES
-from irlkit.envs.make import make_env
+from irlkit.data.episode import Episode
+from irlkit.envs.make import remake_env
 from irlkit.loop.stepper import Stepper
 from irlkit.report.video import shrink
 
@@ -41,22 +38,13 @@ def environment(task: Task, given: VectorEnv | None) -> Iterator[VectorEnv]:
 
 
 def _rebuild(task: Task) -> VectorEnv:
-    name = task.name
-    if not isinstance(name, str):
-        raise ValueError("The environment was made by a function, which a run does not store.")
-    # Gymnasium imports the module in "module:Id", and some environments take an id as an option.
-    if ":" in name or not (name in ("catcher", *GAMES) or name in gym.registry):
-        raise ValueError(f"{name!r} is neither one of irlkit's games nor in Gymnasium's registry.")
-    if ":" in json.dumps(task.options, separators=(",", "=")):
-        raise ValueError("An option of the environment holds a colon, and so may name code.")
     try:
-        options = {key: value for key, value in task.options.items() if key != "render_mode"}
-        env = make_env(name, num_envs=1, **options)
+        env = remake_env(task, num_envs=1)
         if not task.pixels and "rgb_array" in env.metadata.get("render_modes", ()):
             env.close()
-            env = make_env(name, num_envs=1, render_mode="rgb_array", **options)
+            env = remake_env(task, num_envs=1, render_mode="rgb_array")
     except Exception as error:  # An environment's constructor may raise anything.
-        raise ValueError(f"{name} could not be rebuilt: {error}") from error
+        raise ValueError(f"The environment could not be rebuilt. {error}") from error
     try:
         task.require_same_spaces(Task.of(env), "This run")
     except ValueError:

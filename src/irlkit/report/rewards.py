@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from irlkit.core import config
 from irlkit.core.protocols import Reward
 from irlkit.core.types import Array
-from irlkit.data.demos import Demos, Episode
+from irlkit.data.demos import Demos
+from irlkit.data.episode import Episode
 from irlkit.evaluation.occlusion import saliency
 from irlkit.evaluation.scoring import step_rewards, steps_of
 from irlkit.report import style

@@ -8,7 +8,7 @@ import numpy as np
 from irlkit.core.config import count
 from irlkit.core.protocols import Reward
 from irlkit.core.types import Array
-from irlkit.data.demos import Episode
+from irlkit.data.episode import Episode
 from irlkit.evaluation.scoring import step_rewards, steps_of
 from irlkit.report.style import GAIN, LOSS
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from irlkit.core.protocols import Reward
 from irlkit.core.types import Array
-from irlkit.data.demos import Episode
+from irlkit.data.episode import Episode
 from irlkit.evaluation.scoring import steps_of
 from irlkit.report.style import FAINT, INK, LINE, pictures
 from irlkit.report.timeline import Timeline

@@ -1,12 +1,12 @@
 """A learned, state-only reward: an encoder, a head, a normaliser and the value of ending."""
 
 from copy import deepcopy
-from dataclasses import asdict, replace
-from typing import Any, Self
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from irlkit.core.protocols import Encoder
 from irlkit.core.spaces import as_batch
@@ -20,6 +20,25 @@ from irlkit.rewards.heads import Head, HeadShape
 from irlkit.storage.saving import encoder_state
 
 CHUNK = 256
+Values = TypeVar("Values", Array, Tensor)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Turns values of g into rewards, in NumPy or in torch."""
+
+    mean: float
+    std: float
+    clip: float
+    gamma: float
+    #: What g gains once an episode has terminated; None if ending is neutral.
+    bonus: float | None
+
+    def __call__(self, g: Values, terminated: Values | None) -> Values:
+        rewards = ((g - self.mean) / self.std).clip(-self.clip, self.clip)
+        if self.bonus is None or terminated is None:
+            return rewards
+        return rewards + self(g + self.bonus, None) * (self.gamma / (1 - self.gamma)) * terminated
 
 
 class RewardModel(nn.Module):
@@ -43,6 +62,8 @@ class RewardModel(nn.Module):
         absorbing: bool,
     ) -> None:
         super().__init__()
+        if absorbing and gamma >= 1:
+            raise ValueError("Ending an episode has no finite value unless gamma is below 1.")
         self.task, self.shape, self.gamma, self.clip = task, shape, gamma, clip
         self.neutral_ends = not absorbing
         self.encoder = None if encoder is None else FrozenEncoder(encoder, task)
@@ -73,24 +94,18 @@ class RewardModel(nn.Module):
             values[rows] = self.head(source[index[rows]], exact=True).numpy(force=True)
         return values
 
-    def standardise(self, raw: Array) -> Array:
-        """Shift, scale and clip values of g."""
-        mean, std = float(self.moments.mean), float(self.moments.std) + 1e-6
-        return ((raw - mean) / std).clip(-self.clip, self.clip)
-
-    def score(self, raw: Array, terminated: Array | None) -> Array:
-        """Rewards from values of g, with the value of ending where an episode terminates."""
-        rewards = self.standardise(raw)
-        if self.neutral_ends or terminated is None:
-            return rewards
-        for_ever = self.standardise(raw + self.head.absorbing.item()) / (1 - self.gamma)
-        return rewards + self.gamma * for_ever * terminated
+    @property
+    def scale(self) -> Scale:
+        """The numbers that turn g into a reward, as they stand now."""
+        bonus = None if self.neutral_ends else self.head.absorbing.item()
+        mean, std = self.moments.mean.item(), self.moments.std.item() + 1e-6
+        return Scale(mean, std, self.clip, self.gamma, bonus)
 
     def view(self, batch: Transitions, raw: Array | None = None) -> Transitions:
         """``batch`` with these rewards. ``raw`` is its g(s), where that is known already."""
         if raw is None:
             raw = self.raw(inputs(self.encoded(batch)), batch.index)
-        return self.with_rewards(batch, self.score(raw, batch.terminated))
+        return self.with_rewards(batch, self.scale(raw, batch.terminated))
 
     def with_rewards(self, batch: Transitions, rewards: Array) -> Transitions:
         """``batch`` with ``rewards``, and with terminations as time-outs if ends are neutral."""
@@ -111,7 +126,7 @@ class RewardModel(nn.Module):
             if terminated.shape != (len(index),):
                 raise ValueError(f"Expected {len(index)} terminated flags, got {terminated.shape}.")
         raw = self.raw(self.encoder(frames) if self.encoder else frames, index)
-        return self.score(raw, terminated)
+        return self.scale(raw, terminated)
 
     def to_state(self) -> Json:
         """What :func:`~irlkit.save` writes."""

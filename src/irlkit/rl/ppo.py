@@ -69,7 +69,7 @@ class PPOConfig:
 def _defaults(task: Task) -> dict[str, Any]:
     if task.pixels:
         return {
-            "horizon": 128, "epochs": 2, "minibatch_size": 512, "learning_rate": 1e-3,
+            "horizon": 128, "epochs": 2, "minibatch_size": 512, "learning_rate": 1.5e-3,
             "optimizer": "muon", "gamma": 0.99, "gae_lambda": 0.9, "entropy": 0.01, "hidden": (),
         }  # fmt: skip
     return {

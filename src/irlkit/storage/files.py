@@ -60,6 +60,14 @@ def read(path: PathLike) -> tuple[str, Json]:
     )
 
 
+def is_irlkit_file(path: PathLike) -> bool:
+    """Whether ``path`` begins as a safetensors file does: a length, then a JSON header."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"
+
+
 def fingerprint(state: Any) -> str:
     """A short checksum of a tree, to tell whether two runs were given the same data."""
     return f"{zlib.crc32(json.dumps(_pack(state, {}), sort_keys=True).encode()):08x}"

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from irlkit.core.types import Array
+from irlkit.data.arrays.rows import Lazy
 from irlkit.data.formats.errors import damage, optional
-from irlkit.data.formats.rows import Lazy
 
 
 def open_table(path: Path, *, stream: bool) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 
 from irlkit.core.task import Task
 from irlkit.core.types import Array
-from irlkit.data.demos import Episode
-from irlkit.data.formats.columns import END_FLAGS, FLAGS, split
+from irlkit.data.arrays.columns import END_FLAGS, FLAGS, split
+from irlkit.data.episode import Episode
 from irlkit.data.formats.csv_table import read_table
 
 

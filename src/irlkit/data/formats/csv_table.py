@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from irlkit.core.types import Array
-from irlkit.data.demos import require_within
+from irlkit.data.arrays.names import assign, role_of
+from irlkit.data.episode import require_within
 from irlkit.data.formats.errors import damage
-from irlkit.data.formats.names import assign, role_of
 
 MAX_BYTES = 256 * 2**20
 HEADER_LINES, MAX_NAME = 50, 100

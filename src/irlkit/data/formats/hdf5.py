@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from irlkit.core.task import Task
-from irlkit.data.demos import Episode
-from irlkit.data.formats.columns import split_tree
+from irlkit.data.arrays.columns import split_tree
+from irlkit.data.arrays.rows import Lazy
+from irlkit.data.episode import Episode
 from irlkit.data.formats.errors import optional
-from irlkit.data.formats.rows import Lazy
 
 CACHE_BYTES = 64 * 2**20
 

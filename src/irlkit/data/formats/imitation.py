@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from irlkit.core.task import Task
-from irlkit.data.demos import Episode
+from irlkit.data.arrays.columns import split_groups
+from irlkit.data.episode import Episode
 from irlkit.data.formats.arrow import arrow_rows, open_table
-from irlkit.data.formats.columns import split_groups
 from irlkit.data.formats.errors import damage
 
 

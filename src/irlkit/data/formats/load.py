@@ -6,7 +6,8 @@ from pathlib import Path
 
 from irlkit.core.task import Task
 from irlkit.core.types import AnyEnv
-from irlkit.data.demos import Demos, Episode
+from irlkit.data.demos import Demos
+from irlkit.data.episode import Episode
 from irlkit.data.formats import csv, hdf5, imitation, minari, npz
 from irlkit.data.formats.errors import PICKLE, damage
 from irlkit.storage import files
@@ -22,12 +23,7 @@ def load_demos(path: PathLike, env: AnyEnv | Task | None = None) -> Demos:
     path, task = Path(path).expanduser(), None if env is None else Task.of(env)
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, "No such file", str(path))
-    head = b""
-    if not path.is_dir():
-        with path.open("rb") as file:
-            head = file.read(9)
-    # A safetensors file starts with the length of a JSON header, and then that header.
-    if head[4:] == b"\0\0\0\0{":
+    if files.is_irlkit_file(path):
         kind, state = files.read(path)
         if kind != Demos.kind:
             raise ValueError(f"{path} holds a {kind}, not demonstrations. Use irlkit.load.")
@@ -37,18 +33,20 @@ def load_demos(path: PathLike, env: AnyEnv | Task | None = None) -> Demos:
         with damage(), ExitStack() as opened:
             if folder := minari.find(path):
                 return minari.read(folder, task, opened)
-            return Demos.from_foreign(_episodes(path, head, task, opened), task)
+            return Demos.from_foreign(_episodes(path, task, opened), task)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _episodes(path: Path, head: bytes, task: Task | None, opened: ExitStack) -> list[Episode]:
+def _episodes(path: Path, task: Task | None, opened: ExitStack) -> list[Episode]:
     suffix = path.suffix.lower()
     if (path / "state.json").is_file():
         return imitation.read_arrow(path, task)
     if path.is_dir():
         names = ", ".join(sorted(p.name for p in path.iterdir())[:10])
         raise ValueError(f"This folder is no Minari or imitation dataset. It holds: {names}.")
+    with path.open("rb") as file:
+        head = file.read(4)
     if not head:
         raise ValueError("It is empty.")
     if head.startswith(b"PK") and suffix != ".csv":

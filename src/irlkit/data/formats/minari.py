@@ -15,12 +15,12 @@ from PIL import Image
 from irlkit.core.spaces import as_env_form
 from irlkit.core.task import Task
 from irlkit.core.types import AnyEnv, Array, Json
+from irlkit.data.arrays.columns import split_groups
+from irlkit.data.arrays.rows import Lazy
 from irlkit.data.demos import Demos, require_demos
 from irlkit.data.formats.arrow import arrow_rows, open_table
-from irlkit.data.formats.columns import split_groups
 from irlkit.data.formats.errors import damage, optional
 from irlkit.data.formats.hdf5 import open_tree
-from irlkit.data.formats.rows import Lazy
 from irlkit.storage.atomic import PathLike
 
 MAIN_FILE = "main_data.hdf5"

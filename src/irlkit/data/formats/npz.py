@@ -11,12 +11,13 @@ from numpy.lib import format as npy
 
 from irlkit.core.task import Task
 from irlkit.core.types import Array
+from irlkit.data.arrays import columns
+from irlkit.data.arrays.names import role_of
+from irlkit.data.arrays.rows import Lazy
 from irlkit.data.conform import Rows
-from irlkit.data.demos import Episode, require_within
-from irlkit.data.formats import columns, imitation
+from irlkit.data.episode import Episode, require_within
+from irlkit.data.formats import imitation
 from irlkit.data.formats.errors import PICKLE, damage
-from irlkit.data.formats.names import role_of
-from irlkit.data.formats.rows import Lazy
 
 SKIP_BYTES = 2**16
 

@@ -1,0 +1,5 @@
+"""``python -m irlkit``."""
+
+from irlkit.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""From named arrays, in memory or in a file, to episodes."""
