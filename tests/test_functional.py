@@ -13,6 +13,7 @@ from irlkit.functional.returns import decay, discounted_sums, gae
 from irlkit.nets.distributions import make_distribution
 from irlkit.nets.inputs import Moments
 from irlkit.nets.optimizer import Optimizer, orthogonalise
+from irlkit.nets.tanh_mlp import TanhMLP
 
 T = torch.tensor
 
@@ -54,9 +55,11 @@ def test_airl_logit_gives_the_papers_discriminator():
     assert losses.logistic_loss(logit, logit) == pytest.approx(-math.log(d) - math.log(1 - d))
 
 
-def test_ranking_loss_covers_every_pair():
+def test_ranking_loss_covers_the_ordered_pairs():
     expected = (math.log(2) + math.log(1 + math.exp(-1))) / 2
-    assert losses.ranking_loss(T([1.0]), T([1.0, 0.0])) == pytest.approx(expected)
+    assert losses.ranking_loss(
+        T([1.0, 1.0, 0.0]), T([[0, 1, 1], [0, 0, 0], [0, 0, 0]])
+    ) == pytest.approx(expected)
 
 
 def test_box_actions_have_the_tails_mass_at_the_bounds():
@@ -104,6 +107,16 @@ def test_optimizer_matches_torchs_adamw_with_clipping():
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.5)
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("sizes", [(3,), (3, 5, 4)])
+def test_the_fused_network_has_autograds_gradients(sizes):
+    torch.manual_seed(0)
+    fused, x = TanhMLP(sizes, 2, gain=1.0), torch.randn(6, 3, requires_grad=True)
+    outputs = fused(x), torch.nn.Sequential(*fused)(x)
+    grads = [torch.autograd.grad(y.square().sum(), [x, *fused.parameters()]) for y in outputs]
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*grads)
 
 
 @pytest.mark.parametrize("shape", [(8, 32), (32, 8)])

@@ -1,6 +1,7 @@
 from . import evaluation as evaluation
 from . import report as report
 from . import sweep as sweep
+from . import tabular as tabular
 from .core.protocols import Agent as Agent
 from .core.protocols import Encoder as Encoder
 from .core.protocols import Learner as Learner

@@ -53,11 +53,11 @@ def record_human(name: str, options: Json, episodes: int, fps: int, seed: int) -
         raise ImportError('Keyboard play is an extra: pip install ".[human]"') from error
     env = make_single_env(name, render_mode="rgb_array", **options)
     keys, clock, recorded = key_map(env), pygame.time.Clock(), []
-    console.print(f"Keys: {', '.join(sorted({k for held in keys for k in held}))}. Escape ends.")
     observations, actions, rewards = [env.reset(seed=seed)[0]], [], []
     height, width = np.shape(env.render())[:2]  # type: ignore[arg-type]
     pygame.display.init()
     window = pygame.display.set_mode((WINDOW_HEIGHT * width // height, WINDOW_HEIGHT))
+    console.print(f"Keys: {', '.join(sorted({k for held in keys for k in held}))}. Escape ends.")
 
     def finish(terminated: bool) -> None:
         frames = stack_observations(env.observation_space, observations)

@@ -21,16 +21,24 @@ class Stateful:
     def load_state_dict(self, state: Json) -> None:
         """Continue from a ``state_dict``."""
         for name in self.state:
-            part = getattr(self, name)
-            if isinstance(part, np.random.Generator):
-                part.bit_generator.state = state[name]
-            elif hasattr(part, "load_state_dict"):
-                part.load_state_dict(state[name])
-            else:
-                setattr(self, name, state[name])
+            setattr(self, name, _restore(getattr(self, name), state[name]))
+
+
+def _restore(part: Any, saved: Any) -> Any:
+    if isinstance(part, list):
+        return [_restore(*pair) for pair in zip(part, saved, strict=True)]
+    if isinstance(part, np.random.Generator):
+        part.bit_generator.state = saved
+    elif hasattr(part, "load_state_dict"):
+        part.load_state_dict(saved)
+    else:
+        return saved
+    return part
 
 
 def _capture(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_capture(item) for item in part]
     if isinstance(part, np.random.Generator):
         return part.bit_generator.state
     return part.state_dict() if hasattr(part, "state_dict") else part

@@ -20,10 +20,10 @@ class Recipe:
 
 
 RECIPES = {
-    "catcher": Recipe(500_000),
+    "catcher": Recipe(500_000, PPOConfig(entropy=0.01)),
     # Random play never crosses the road, so UP starts out likelier.
-    "freeway": Recipe(800_000, PPOConfig(gamma=0.98), head_start={1: 1.5}),
-    "pong": Recipe(3_000_000),
+    "freeway": Recipe(800_000, PPOConfig(entropy=0.01, gamma=0.98), head_start={1: 1.5}),
+    "pong": Recipe(3_000_000, PPOConfig(entropy=0.01)),
 }
 
 

@@ -1,14 +1,13 @@
 """Objectives of the policy and of the reward. Each returns a scalar to minimise."""
 
-import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
 
 def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
     """−E[min(ρA, clip(ρ, 1 − ε, 1 + ε) A)], with ρ = π/π_old (Schulman et al. 2017, eq. 7)."""
-    ratio = log_ratio.exp()
-    return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages).mean()
+    # The minimum is ρA capped at A + ε|A|, which takes half the operations to differentiate.
+    return (log_ratio.exp() * -advantages).clamp(min=-advantages - clip * advantages.abs()).mean()
 
 
 def kl_surrogate(log_ratio: Tensor, advantages: Tensor, beta: float) -> Tensor:
@@ -41,6 +40,6 @@ def logistic_loss(expert_logits: Tensor, agent_logits: Tensor) -> Tensor:
     return softplus(-expert_logits).mean() + softplus(agent_logits).mean()
 
 
-def ranking_loss(better: Tensor, worse: Tensor) -> Tensor:
-    """−E[log sigmoid(b − w)] over every pair of scores from ``(B,)`` and ``(W,)``."""
-    return softplus(worse[None, :] - better[:, None]).mean()
+def ranking_loss(scores: Tensor, above: Tensor) -> Tensor:
+    """−E[log sigmoid(s_i − s_j)] over the pairs of ``(N,)`` scores where ``above[i, j]``."""
+    return (softplus(scores[None, :] - scores[:, None]) * above).sum() / above.sum().clamp(min=1)

@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from irlkit.core.config import check, fill
 from irlkit.core.hardware import seeded
@@ -36,12 +35,6 @@ class BCConfig:
 
     def __post_init__(self) -> None:
         check(self, positive="batch_size learning_rate")
-
-
-def cloning_loss(net: ActorCritic, data: Transitions, rows: Array) -> Tensor:
-    """−E[log π(a|s)] over the chosen steps."""
-    assert data.actions is not None
-    return -net.log_prob(data.obs(rows), data.actions[rows]).mean()
 
 
 class BC(BaseLearner):
@@ -82,10 +75,11 @@ class BC(BaseLearner):
         return self.net.distribution.choose(self.net.outputs(obs), None), {}
 
     def learn(self, batch: Transitions) -> Metrics:
+        assert self.data.actions is not None
         losses = []
         for _ in range(min(UPDATES_PER_LOG, max(1, self.budget - self.steps))):
             rows = self.rng.integers(len(self.data), size=self.config.batch_size)
-            loss = cloning_loss(self.net, self.data, rows)
+            loss = -self.net.log_prob(self.data.obs(rows), self.data.actions[rows]).mean()
             self.optimizer.minimise(loss, decay(self.config.lr_schedule, self.remaining))
             losses.append(loss.item())
             self.steps += 1

@@ -58,6 +58,9 @@ class AdversarialConfig:
     lr_schedule: Schedule = "linear"
     weight_decay: float = 0.1
     head: HeadShape = field(default_factory=HeadShape)
+    #: ``reward`` has the head's weights averaged over the run, and not its last ones. The last
+    #: tell the expert from a good agent, which says little to a new one.
+    average: bool = True
     #: Bounds the standardised reward.
     reward_clip: float = 20.0
     #: Learn what ending an episode is worth. Off by default for the arcade games, whose frames
@@ -84,6 +87,7 @@ class Adversarial(BaseLearner):
 
     state: ClassVar[tuple[str, ...]] = (
         "model", "extra", "optimizer", "agent", "recent", "rng", "steps", "waiting",
+        "mean_weights", "rounds",
     )  # fmt: skip
     uses_reward = False
 
@@ -123,6 +127,9 @@ class Adversarial(BaseLearner):
         #: Steps since the discriminator was last updated.
         self.waiting = 0
         self.saturated = 0
+        #: The reward head's weights, averaged over that many rounds of updates.
+        self.mean_weights = [torch.zeros(p.shape) for p in self.model.head.parameters()]
+        self.rounds = 0
 
     def extra_networks(self) -> nn.ModuleList:
         """Heads to train beside the reward's."""
@@ -164,7 +171,11 @@ class Adversarial(BaseLearner):
     @property
     def reward(self) -> RewardModel:
         """A snapshot of the state-only reward."""
-        return self.model.snapshot()
+        snapshot = self.model.snapshot()
+        if self.rounds and self.config.average:
+            for weights, mean in zip(snapshot.head.parameters(), self.mean_weights, strict=True):
+                weights.copy_(mean)
+        return snapshot
 
     @property
     def encoder(self) -> Encoder | None:
@@ -200,6 +211,9 @@ class Adversarial(BaseLearner):
                 self.optimizer.minimise(loss, decay(c.lr_schedule, self.remaining))
                 for name, value in metrics.items():
                     logs[name].append(value)
+            self.rounds += 1
+            for mean, weights in zip(self.mean_weights, self.model.head.parameters(), strict=True):
+                mean.lerp_(weights.detach().cpu(), 1 / self.rounds)
             self._watch(float(np.mean(logs["discriminator_loss"])))
         raw = self.model.raw(inputs(batch), batch.index)
         self.model.moments.update(to_tensor(raw), NORMALISER_MEMORY)

@@ -53,7 +53,8 @@ class AIRLConfig(AdversarialConfig):
         return cls(
             ppo=PPOConfig.thesis(), updates=100, update_every=4096, batch_size=256,
             replay_steps=4096, learning_rate=1e-3, lr_schedule="constant", weight_decay=0.0,
-            head=HeadShape(cnn="nature", conv_codes=False), ranking=None, agent_reward="logit",
+            head=HeadShape(cnn="nature", conv_codes=False), average=False, ranking=None,
+            agent_reward="logit",
         )  # fmt: skip
 
     @classmethod
@@ -95,7 +96,9 @@ class AIRL(Adversarial):
         if c.ranking:
             c = replace(c, ranking=fill(c.ranking, RankingConfig, ranking_defaults(task)))
         super().__init__(task, demos, c, encoder, learner, seed)
-        self.ranking = Ranking(c.ranking, c.absorbing) if c.ranking else None
+        self.ranking = (
+            Ranking(c.ranking, c.absorbing, self.demos.has_actions) if c.ranking else None
+        )
         self.warmup = WarmUp(task, self.demos, c.ranking, seed) if c.ranking else None
 
     def extra_networks(self) -> nn.ModuleList:
@@ -114,7 +117,8 @@ class AIRL(Adversarial):
 
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if warmup := self._warming:
-            return warmup.act(obs, self.steps, self.rng), {}
+            actions, levels = warmup.act(obs, self.steps, self.rng)
+            return actions, {"level": levels}
         return self.agent.act(obs)
 
     def learn(self, batch: Transitions) -> Metrics:

@@ -6,8 +6,6 @@ from gymnasium import spaces
 from irlkit.core.learner import Stateful
 from irlkit.core.types import Array, Space
 
-#: The share of time spent on random actions, in each quarter of the environments.
-NOISE_LEVELS = np.array([1.0, 0.6, 0.35, 0.15])
 LONGEST_BURST = 16
 
 
@@ -34,16 +32,15 @@ class Noise(Stateful):
         self.active: Array = np.zeros(0, bool)
         self.held: Array = np.zeros(0)
 
-    def __call__(self, actions: Array, progress: float, rng: np.random.Generator) -> Array:
-        """Levels rotate with ``progress``, from 0 to 1, so even one environment meets them all."""
-        count, levels = len(actions), len(NOISE_LEVELS)
+    def __call__(self, actions: Array, shares: Array, rng: np.random.Generator) -> Array:
+        """``shares`` is the part of the time that each environment spends on random actions."""
+        count = len(actions)
         if len(self.left) != count:
             self.left, self.active = np.zeros(count, np.int64), np.zeros(count, bool)
             self.held = actions.copy()
-        level = NOISE_LEVELS[(np.arange(count) + int(progress * levels)) % levels]
         new = self.left == 0
         self.left = np.where(new, rng.integers(LONGEST_BURST, size=count), self.left - 1)
-        self.active = np.where(new, rng.random(count) < level, self.active)
+        self.active = np.where(new, rng.random(count) < shares, self.active)
         rows = (count, *[1] * (actions.ndim - 1))
         self.held = np.where(new.reshape(rows), random_actions(self.space, count, rng), self.held)
         return np.where(self.active.reshape(rows), self.held, actions)

@@ -34,13 +34,17 @@ class RankingConfig:
     #: Steps of the noisy clone, which count towards the budget and take at most a third of it.
     #: A smaller pool shrinks the two numbers of updates below in proportion.
     pool_steps: int | None = None
+    #: The shares of random actions in the clone's rollouts, in rising order.
+    noise: tuple[float, ...] = (0.1, 0.3, 0.6, 1.0)
+    #: The weight of ranking less noisy rollouts above noisier ones.
+    noise_weight: float = 1.0
     clone_updates: int = 600
     #: Updates of the reward on the ranking loss alone, before the agent starts.
     pretrain_updates: int = 800
     learning_rate: float = 1e-3
     length: int = 32
-    #: Expert segments in an update; there are as many negatives.
-    segments: int = 8
+    #: Expert segments in an update; there are twice as many others.
+    segments: int = 6
     #: Weights of the penalties on |g| and g². The first makes the reward sparse.
     l1: float | None = None
     l2: float | None = None
@@ -49,6 +53,8 @@ class RankingConfig:
 
     def __post_init__(self) -> None:
         check(self, "pool_steps learning_rate length segments history_steps")
+        if not self.noise or [0, *self.noise, 1] != sorted([0, *self.noise, 1]):
+            raise ValueError(f"RankingConfig.noise must rise within 0 to 1, got {self.noise!r}.")
 
 
 def ranking_defaults(task: Task) -> dict[str, Any]:
@@ -63,13 +69,18 @@ class Ranking(Stateful):
 
     state = ("pool", "history")
 
-    def __init__(self, config: Any, absorbing: bool) -> None:
+    def __init__(self, config: Any, absorbing: bool, cloned: bool) -> None:
         self.config, self.absorbing = config, absorbing
-        self.pool, self.history = Replay(2 * config.pool_steps), Replay(config.history_steps)
+        # Without a clone, the rollouts are all equally random.
+        self.noise_weight = config.noise_weight if cloned else 0.0
+        self.pool = [Replay(2 * config.pool_steps // len(config.noise)) for _ in config.noise]
+        self.history = Replay(config.history_steps)
 
     def add_to_pool(self, batch: Transitions) -> None:
-        """Keep a rollout of the noisy clone."""
-        self.pool.add(_for_head(batch))
+        """Keep a rollout of the noisy clone, each level of noise apart."""
+        for level, replay in enumerate(self.pool):
+            rows = np.flatnonzero(batch.extras["level"] == level)
+            replay.add(_for_head(batch).take(rows).compact())
 
     def add_to_history(self, batch: Transitions, budget: int, rng: np.random.Generator) -> None:
         """Keep a share of the agent's rollout, such that the whole ``budget`` is represented."""
@@ -82,9 +93,11 @@ class Ranking(Stateful):
     ) -> tuple[Tensor, Metrics]:
         """A pairwise logistic loss on Σg/√L, plus the penalties on g."""
         c = self.config
+        # The pool, the agent's past and its present are drawn equally often.
+        sources = [*self.pool, self.history, recent]
+        odds = np.array([*[1] * len(self.pool), *[len(self.pool)] * 2]) * list(map(bool, sources))
+        counts = rng.multinomial(2 * c.segments, odds / odds.sum())
         draws = [(expert, rng.integers(len(expert), size=CANDIDATES * c.segments))]
-        sources = [source for source in (self.pool, self.history, recent) if source]
-        counts = rng.multinomial(c.segments, [1 / len(sources)] * len(sources))
         draws += [
             (source.data, source.rows(CANDIDATES * count, rng))
             for source, count in zip(sources, counts, strict=True)
@@ -100,10 +113,15 @@ class Ranking(Stateful):
         steps = g * real_mask + (g.detach() + head.absorbing) * absorbed_mask
         # The mean, so that a segment that is cut short is not judged by its length.
         scores = math.sqrt(c.length) * steps.sum(1) / (real_mask | absorbed_mask).sum(1)
-        better, worse = scores[: c.segments], scores[c.segments :]
+        rank = to_tensor(np.repeat(np.arange(-1, len(sources)), [c.segments, *counts]), head.device)
+        shown, pooled = rank < 0, (rank >= 0) & (rank < len(self.pool))
+        expert_above = shown[:, None] & ~shown
+        calmer_above = (rank[:, None] < rank) & pooled[:, None] & pooled
+        loss = ranking_loss(scores, expert_above)
+        loss = loss + self.noise_weight * ranking_loss(scores, calmer_above)
         penalty = (c.l1 * g.abs() + c.l2 * g.square())[real_mask].mean()
-        ordered = float((better[:, None] > worse).float().mean())
-        return ranking_loss(better, worse) + penalty, {"ranking_accuracy": ordered}
+        ordered = float((scores[:, None] > scores)[expert_above].float().mean())
+        return loss + penalty, {"ranking_accuracy": ordered}
 
 
 def _for_head(batch: Transitions) -> Transitions:

@@ -37,10 +37,14 @@ class WarmUp(Stateful):
         """``full`` updates, cut in proportion where the pool is."""
         return math.ceil(full * self.pool_steps / int(self.config.pool_steps))
 
-    def act(self, obs: Array, steps: int, rng: np.random.Generator) -> Array:
-        """The clone's actions with noise, when ``steps`` of the pool have been taken."""
+    def act(self, obs: Array, steps: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The clone's actions with noise, and each one's index into the levels of noise."""
         if self.clone:
             actions = self.clone.act(obs)[0]
         else:
             actions = random_actions(self.task.action_space, len(obs), rng)
-        return self.noise(actions, steps / self.pool_steps, rng)
+        shares = np.array(self.config.noise)
+        # The levels rotate as the pool fills, so that even one environment meets them all.
+        turn = steps * len(shares) // self.pool_steps if len(obs) % len(shares) else 0
+        levels = (np.arange(len(obs)) + turn) % len(shares)
+        return self.noise(actions, shares[levels], rng), levels

@@ -62,8 +62,8 @@ class Actor:
         if self.log_actions:
             self.log.append(actions[None].copy())
         step = self.stepper.step(actions)
-        self.running += step.rewards * step.real
-        if (done := step.terminated | step.truncated).any():
+        np.add(self.running, step.rewards, out=self.running, where=step.real)
+        if np.count_nonzero(done := step.terminated | step.truncated):
             ended = self.running[done & (self.whole | step.terminated)]
             self.returns.extend(ended.tolist())
             self.episodes += len(ended)

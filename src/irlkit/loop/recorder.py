@@ -40,7 +40,9 @@ class Recorder:
 
     def finish(self) -> Transitions:
         """The real steps: all of the first environment's, then the second's, and so on."""
-        *columns, real = (np.stack(column, axis=1) for column in zip(*self._rows, strict=True))
+        *columns, real = (
+            np.array(column).swapaxes(0, 1) for column in zip(*self._rows, strict=True)
+        )
         index, next_index, actions, rewards, terminated, truncated = columns
         last = terminated | truncated
         last[:, -1] = True

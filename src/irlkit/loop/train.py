@@ -139,7 +139,10 @@ def _identity(learner: Learner, env: VectorEnv, reward: Reward | None) -> Json:
     if isinstance(reward, Saveable):
         given = fingerprint(reward.to_state())
     elif reward is not None:
-        given = getattr(reward, "__qualname__", type(reward).__qualname__)
+        # Code has no checksum, but the arrays that a reward holds, such as a table, have one.
+        held = getattr(reward, "__dict__", {}).values()
+        arrays = fingerprint([x for x in held if isinstance(x, np.ndarray) and x.dtype != object])
+        given = f"{getattr(reward, '__qualname__', type(reward).__qualname__)} {arrays}"
     seed = env.metadata.get("irlkit", {}).get("seed")
     setting = {**Task.of(env).to_json(), "num_envs": env.num_envs, "seed": seed}
     return {**learner.describe(), "env": setting, "reward": given}

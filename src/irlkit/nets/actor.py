@@ -13,7 +13,7 @@ from irlkit.core.spaces import as_batch
 from irlkit.core.task import Task
 from irlkit.core.types import Array, Json
 from irlkit.nets.distributions import make_distribution
-from irlkit.nets.layers import mlp, orthogonal
+from irlkit.nets.tanh_mlp import TanhMLP
 from irlkit.nets.torsos import Cnn, VectorTorso, make_torso
 
 
@@ -40,10 +40,8 @@ class ActorCritic(nn.Module):
         )
         self.distribution = make_distribution(task.action_space)
         sizes = (self.torso.features, *architecture.hidden)
-        self.actor, self.critic = (
-            mlp(sizes, nn.Tanh).append(orthogonal(nn.Linear(sizes[-1], outputs), gain))
-            for outputs, gain in ((self.distribution.size, 0.01), (1, 1.0))
-        )
+        self.actor = TanhMLP(sizes, self.distribution.size, gain=0.01)
+        self.critic = TanhMLP(sizes, 1, gain=1.0)
         # Small dense networks run faster on the CPU than a GPU can be handed them.
         self.device = (
             torch.device("cpu") if isinstance(self.torso, VectorTorso) else default_device()
@@ -52,17 +50,17 @@ class ActorCritic(nn.Module):
 
     def forward(self, x: Any) -> tuple[Tensor, Tensor]:
         """The distribution's parameters and V(s), from ``torso.prepare(obs)``."""
-        features = self.torso(x)
-        return self.actor(features), self.critic(features).squeeze(1)
+        features = self.torso.forward(x)
+        return self.actor.forward(features), self.critic.forward(features).squeeze(1)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights of every layer but the two output layers."""
-        hidden = (self.torso, self.actor[:-1], self.critic[:-1])
+        hidden = (self.torso, *list(self.actor)[:-1], *list(self.critic)[:-1])
         return [p for part in hidden for p in part.parameters() if p.ndim > 1]
 
     def outputs(self, obs: Array) -> Tensor:
         """The distribution's parameters alone."""
-        return self.actor(self.torso(self.torso.prepare(obs)))  # type: ignore[no-any-return]
+        return self.actor.forward(self.torso.forward(self.torso.prepare(obs)))
 
     def log_prob(self, obs: Array, actions: Array) -> Tensor:
         """log π(a|s) for each pair."""

@@ -47,21 +47,22 @@ class Categorical(Distribution):
         logits = outputs.numpy(force=True)
         if rng:
             logits = logits + rng.gumbel(size=logits.shape)
-        picks = np.empty((len(logits), len(self.counts)), self.space.dtype)
-        for i, (start, count) in enumerate(zip(self.starts, self.counts, strict=True)):
-            picks[:, i] = logits[:, start : start + count].argmax(axis=1)
-        return picks.reshape(len(picks), *(self.space.shape or ())) + self.space.start
+        if isinstance(self.space, spaces.Discrete):
+            return np.asarray(logits.argmax(axis=1) + self.space.start, self.space.dtype)
+        picks = np.stack([part.argmax(axis=1) for part in np.split(logits, self.starts[1:], 1)], 1)
+        return np.asarray(picks.reshape(-1, *self.space.shape) + self.space.start, self.space.dtype)
 
     def prepare(self, actions: Array, device: torch.device) -> Tensor:
         columns = (actions - self.space.start).reshape(len(actions), len(self.counts)) + self.starts
         return to_tensor(columns.astype(np.int64), device)
 
     def forward(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        # With the batch as the last axis, the softmax is vectorised however few actions there are.
         if len(self.counts) == 1:
-            logs = outputs.log_softmax(1)
+            logs = outputs.T.log_softmax(0)
         else:
-            logs = torch.cat([part.log_softmax(1) for part in outputs.split(self.counts, 1)], 1)
-        return logs.gather(1, actions).sum(1), (logs.exp() * logs).sum() / -len(logs)
+            logs = torch.cat([part.log_softmax(0) for part in outputs.T.split(self.counts)])
+        return logs.gather(0, actions.T).sum(0), (logs.exp() * logs).sum() / -len(outputs)
 
 
 class ClippedNormal(Distribution):

@@ -17,10 +17,9 @@ CONTRAST = 48.0
 
 
 def to_tensor(array: Array, device: torch.device | None = None) -> Tensor:
-    """Share memory with ``array`` where torch can, and copy it where it cannot."""
-    if not array.flags.writeable or any(s < 0 or s % array.itemsize for s in array.strides):
-        array = array.copy()
-    return torch.from_numpy(array).to(device)
+    """Share memory with ``array`` if it is contiguous and writeable, and otherwise copy it."""
+    tensor = torch.from_numpy(array if array.flags.carray else array.copy())
+    return tensor if device is None or device.type == "cpu" else tensor.to(device)
 
 
 def median_frame(frames: Array) -> Array:

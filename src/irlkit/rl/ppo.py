@@ -70,7 +70,7 @@ def _defaults(task: Task) -> dict[str, Any]:
     if task.pixels:
         return {
             "horizon": 128, "epochs": 2, "minibatch_size": 512, "learning_rate": 1.5e-3,
-            "optimizer": "muon", "gamma": 0.99, "gae_lambda": 0.9, "entropy": 0.01, "hidden": (),
+            "optimizer": "muon", "gamma": 0.99, "gae_lambda": 0.9, "entropy": 0.02, "hidden": (),
         }  # fmt: skip
     return {
         "horizon": 64, "epochs": 8, "minibatch_size": 256, "learning_rate": 2e-3,
@@ -116,7 +116,7 @@ class PPO(BaseLearner):
         if not self.task.pixels:
             # A small network evaluates the whole rollout later for less than it would cost now.
             return self.net.distribution.choose(self.net.outputs(obs), self.rng), {}
-        outputs, values = self.net(self.net.torso.prepare(obs))
+        outputs, values = self.net.forward(self.net.torso.prepare(obs))
         extras = {"outputs": outputs.numpy(force=True), "values": values.numpy(force=True)}
         return self.net.distribution.choose(outputs, self.rng), extras
 
@@ -134,28 +134,32 @@ class PPO(BaseLearner):
         actions = net.distribution.prepare(batch.actions, net.device)
         with torch.no_grad():
             if first or "values" not in batch.extras:
-                outputs, values = net(x)
+                outputs, values = net.forward(x)
             else:
                 outputs, values = (to_tensor(batch.extras[k], net.device) for k in _KEPT)
             old_log_probs, _ = net.distribution(outputs, actions)
             advantages = to_tensor(self._advantages(batch, values.numpy(force=True)), net.device)
             targets = advantages + values
             advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+            per_step = torch.stack([old_log_probs, advantages, targets])
 
         lr_decay = decay(c.lr_schedule, self.remaining)
         clip = c.clip * decay(c.clip_schedule, self.remaining)
         parts = max(1, round(len(batch) / c.minibatch_size))
         for _ in range(c.epochs):
             log_ratios = []
-            for rows in to_tensor(self.rng.permutation(len(batch)), net.device).tensor_split(parts):
-                outputs, values = net(x[rows])
-                log_probs, entropy = net.distribution(outputs, actions[rows])
-                log_ratio = log_probs - old_log_probs[rows]
+            order = to_tensor(self.rng.permutation(len(batch)), net.device)
+            shuffled = (order, actions[order], *per_step[:, order])
+            minibatches = zip(*(column.tensor_split(parts) for column in shuffled), strict=True)
+            for rows, taken, old, advantage, target in minibatches:
+                outputs, values = net.forward(x[rows])
+                log_probs, entropy = net.distribution.forward(outputs, taken)
+                log_ratio = log_probs - old
                 if c.objective == "clip":
-                    loss = clipped_surrogate(log_ratio, advantages[rows], clip)
+                    loss = clipped_surrogate(log_ratio, advantage, clip)
                 else:
-                    loss = kl_surrogate(log_ratio, advantages[rows], self.kl_penalty)
-                value_loss = torch.nn.functional.mse_loss(values, targets[rows])
+                    loss = kl_surrogate(log_ratio, advantage, self.kl_penalty)
+                value_loss = torch.nn.functional.mse_loss(values, target)
                 loss = loss.add(value_loss, alpha=c.value_weight).sub(entropy, alpha=c.entropy)
                 self.optimizer.minimise(loss, lr_decay)
                 log_ratios.append(log_ratio.detach())

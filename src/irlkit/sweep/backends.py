@@ -53,6 +53,9 @@ def on_ray(
     jobs: Jobs, workers: int | None, threads: int, address: str
 ) -> Iterator[tuple[str, str | None]]:
     """One Ray task for each run, on a cluster that is already running."""
+    if address == "local":
+        # Ray would start a cluster that listens on the network and probes for a cloud provider.
+        raise ValueError("Give the address of a running cluster, or none to use local processes.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
