@@ -156,7 +156,9 @@ def test_a_pixel_reward_is_a_faithful_snapshot(encoder, catcher_demos, tmp_path)
     if encoder == "vqvae":
         program = ik.export_reward(reward).module()
         for n in (1, 70):
-            exported = program(torch.tensor(obs[:n]), torch.zeros(n, dtype=torch.bool))
+            exported = program(
+                torch.tensor(obs[:n]), torch.tensor(obs[:n]), torch.zeros(n, dtype=torch.bool)
+            )
             np.testing.assert_allclose(exported, values[:n], atol=1e-3)
 
 

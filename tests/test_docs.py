@@ -10,7 +10,9 @@ import pytest
 import irlkit as ik
 
 ROOT = Path(__file__).parents[1]
-PAGES = [p for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in p.read_text()]
+PAGES = [
+    p for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in p.read_text()
+]
 #: These run as they are written. The others train on games for minutes, so their budgets are cut.
 IN_FULL = ("tutorial", "tabular", "demonstrations", "evaluation")
 
@@ -31,6 +33,9 @@ def cut_budgets(monkeypatch):
     def short_train(learner, env, steps, *args, **options):
         return train(learner, env, min(steps, 400 if learner.horizon else 5), *args, **options)
 
+    def short_retrain(reward, env, steps, **options):
+        return retrain(reward, env, 128, **options | {"episodes": 1})
+
     def one_env(spec, num_envs=1, seed=0, **options):
         return make(spec, 1, seed, **options)
 
@@ -39,10 +44,7 @@ def cut_budgets(monkeypatch):
     monkeypatch.setattr(ik, "evaluate", lambda policy, env, *_, **__: evaluate(policy, env, 1))
     monkeypatch.setattr(ik, "collect_demos", lambda policy, env, *_, **__: collect(policy, env, 1))
     monkeypatch.setattr(ik, "fit_encoder", lambda encoder, demos, **_: fit(encoder, demos, 20))
-    monkeypatch.setattr(
-        ik.evaluation, "retrain",
-        lambda reward, env, steps, **options: retrain(reward, env, 128, **options | {"episodes": 1}),
-    )  # fmt: skip
+    monkeypatch.setattr(ik.evaluation, "retrain", short_retrain)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -84,7 +84,9 @@ def test_every_space_learns_saves_and_exports(observations, actions, tmp_path):
     if actions != "discrete" or observations in ("discrete", "rgb-last"):
         ik.export_reward(airl.reward, tmp_path / "reward.pt2")
         tensors = torch.utils._pytree.tree_map(lambda x: torch.tensor(x.copy()), obs)
-        exported = torch.export.load(tmp_path / "reward.pt2").module()(tensors, torch.tensor(ends))
+        exported = torch.export.load(tmp_path / "reward.pt2").module()(
+            tensors, tensors, torch.tensor(ends)
+        )
         np.testing.assert_allclose(exported, rewards, rtol=1e-3, atol=1e-2)
 
 

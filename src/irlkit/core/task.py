@@ -106,6 +106,12 @@ class Task:
         """Whether observations are images."""
         return self.layout.image is not None
 
+    @property
+    def small_pixels(self) -> bool:
+        """Whether observations are images of at most 48×48, as gridworlds give."""
+        image = self.layout.image
+        return image is not None and image[1] * image[2] <= 48 * 48
+
     def require_same_spaces(self, other: "Task", what: str) -> None:
         """Raise ``ValueError`` unless ``what``, made for this task, also fits ``other``."""
         for kind, mine, theirs in (

@@ -18,7 +18,7 @@ HIDDEN, MAP_DEPTH = 256, 8
 class DenseEncoder(Reconstructor):
     """A convolutional encoder to ``outputs`` values, and a decoder from ``latents`` of them."""
 
-    fit_steps = 3000
+    fit_steps = 1500
 
     def __init__(
         self, env: AnyEnv | Task, latents: int, outputs: int, seed: int, planes: int | None = None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
+import torch
 
 from irlkit.core.config import count, fill
 from irlkit.core.hardware import seeded
@@ -15,7 +16,6 @@ from irlkit.loop.recorder import Recorder
 from irlkit.loop.run_folder import read_metrics
 from irlkit.loop.stepper import Stepper
 from irlkit.loop.train import train
-from irlkit.nets.inputs import to_tensor
 from irlkit.rewards.model import RewardModel, inputs
 from irlkit.rl.ppo import PPO, PPOConfig
 from irlkit.storage.atomic import PathLike
@@ -107,5 +107,6 @@ def untrained_reward(reward: Reward, env: VectorEnv, seed: int = 0) -> RewardMod
         model.head = model.new_head()
     batch = model.encoded(recorder.finish())
     model.head.torso.observe(inputs(batch))
-    model.moments.update(to_tensor(model.raw(inputs(batch), batch.index)), memory=0)
+    model.ceiling.fill_(torch.finfo().max)
+    model.fit_moments(model.raw(inputs(batch), batch.index), memory=0)
     return model.requires_grad_(False)

@@ -24,7 +24,6 @@ from irlkit.encoders.base import Reconstructor
 from irlkit.encoders.fit import fit_encoder
 from irlkit.functional.losses import logistic_loss
 from irlkit.functional.returns import Schedule, decay
-from irlkit.nets.inputs import to_tensor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.rewards.heads import HeadShape
 from irlkit.rewards.model import RewardModel, inputs
@@ -61,6 +60,9 @@ class AdversarialConfig:
     #: ``reward`` has the head's weights averaged over the run, and not its last ones. The last
     #: tell the expert from a good agent, which says little to a new one.
     average: bool = True
+    #: Caps the reward at this quantile of its values on the demonstrations, so that no state is
+    #: worth seeking just because no other play has reached it. At 1 it is not capped.
+    ceiling: float | None = None
     #: Bounds the standardised reward.
     reward_clip: float = 20.0
     #: Learn what ending an episode is worth. Off by default for the arcade games, whose frames
@@ -68,15 +70,23 @@ class AdversarialConfig:
     absorbing: bool | None = None
 
     def __post_init__(self) -> None:
-        check(self, "updates update_every batch_size replay_steps learning_rate reward_clip")
+        positive = "updates update_every batch_size replay_steps learning_rate reward_clip"
+        check(self, positive, fractions="ceiling")
 
 
 def adversarial_defaults(task: Task) -> dict[str, Any]:
     """Values for the unset fields of :class:`AdversarialConfig`."""
     shared = {"absorbing": not task.arcade, "ppo": PPOConfig()}
     if task.pixels:
-        return {"updates": 4, "update_every": 2048, "learning_rate": 3e-4, **shared}
-    return {"updates": 8, "update_every": 1024, "learning_rate": 1e-3, **shared}
+        every = 1024 if task.small_pixels else 2048
+        return {
+            "updates": 4,
+            "update_every": every,
+            "learning_rate": 3e-4,
+            "ceiling": 1.0,
+            **shared,
+        }
+    return {"updates": 8, "update_every": 1024, "learning_rate": 1e-3, "ceiling": 0.1, **shared}
 
 
 class Adversarial(BaseLearner):
@@ -118,6 +128,7 @@ class Adversarial(BaseLearner):
             self.extra = self.extra_networks()
         self.expert = self.model.encoded(self.demos.transitions())
         self.observe(self.expert)
+        self.model.count_endings(self.expert, expert=True)
         self.optimizer = Optimizer(
             [*self.model.parameters(), *self.extra.parameters()],
             config.learning_rate,
@@ -142,16 +153,14 @@ class Adversarial(BaseLearner):
     def classify(self, pair: Samples, logits: Tensor) -> tuple[Tensor, Metrics]:
         """The logistic loss of the expert's logits followed by the agent's.
 
-        Each termination adds a step in the absorbing state (Kostrikov et al. 2019), whose logit
-        is that of the last step plus the head's bonus.
+        Each termination adds a step in its last state, which absorbs (Kostrikov et al. 2019).
         """
         expert, agent = logits.chunk(2)
         loss = logistic_loss(expert, agent)
-        if self.config.absorbing:
-            for (data, rows), last, sign in zip(pair, (expert, agent), (-1, 1), strict=True):
-                if (ended := data.terminated[rows]).any():
-                    absorbed = last.detach()[to_tensor(ended)] + self.model.head.absorbing
-                    loss = loss + nn.functional.softplus(sign * absorbed).sum() / len(rows)
+        for (data, rows), sign in zip(pair, (-1, 1), strict=True):
+            if self.config.absorbing and len(ended := rows[data.terminated[rows]]):
+                absorbed = self.model.head(inputs(data)[data.next_index[ended]])
+                loss = loss + nn.functional.softplus(sign * absorbed).sum() / len(rows)
         accuracy = float(torch.cat([expert > 0, agent < 0]).float().mean())
         return loss, {"discriminator_loss": loss.item(), "discriminator_accuracy": accuracy}
 
@@ -175,6 +184,8 @@ class Adversarial(BaseLearner):
         if self.rounds and self.config.average:
             for weights, mean in zip(snapshot.head.parameters(), self.mean_weights, strict=True):
                 weights.copy_(mean)
+            rows = np.random.default_rng(0).integers(len(self.expert), size=2048)
+            snapshot.fit_ceiling(self.expert, rows, self.config.ceiling)
         return snapshot
 
     @property
@@ -198,6 +209,7 @@ class Adversarial(BaseLearner):
         c, batch = self.config, self.model.encoded(batch)
         if first := not self.recent:
             self.observe(batch)
+        self.model.count_endings(batch, expert=False)
         self.recent.add(batch)
         self.waiting += len(batch)
         logs: dict[str, list[float]] = defaultdict(list)
@@ -211,12 +223,13 @@ class Adversarial(BaseLearner):
                 self.optimizer.minimise(loss, decay(c.lr_schedule, self.remaining))
                 for name, value in metrics.items():
                     logs[name].append(value)
+            self.model.fit_ceiling(self.expert, draws.ravel()[:256], c.ceiling)
             self.rounds += 1
             for mean, weights in zip(self.mean_weights, self.model.head.parameters(), strict=True):
                 mean.lerp_(weights.detach().cpu(), 1 / self.rounds)
             self._watch(float(np.mean(logs["discriminator_loss"])))
         raw = self.model.raw(inputs(batch), batch.index)
-        self.model.moments.update(to_tensor(raw), NORMALISER_MEMORY)
+        self.model.fit_moments(raw, NORMALISER_MEMORY)
         metrics = self.agent.learn(batch, lambda b: self.relabel(b, raw if b is batch else None))
         self.steps += len(batch)
         return metrics | {name: float(np.mean(values)) for name, values in logs.items()}

@@ -53,8 +53,8 @@ class AIRLConfig(AdversarialConfig):
         return cls(
             ppo=PPOConfig.thesis(), updates=100, update_every=4096, batch_size=256,
             replay_steps=4096, learning_rate=1e-3, lr_schedule="constant", weight_decay=0.0,
-            head=HeadShape(cnn="nature", conv_codes=False), average=False, ranking=None,
-            agent_reward="logit",
+            head=HeadShape(cnn="nature", conv_codes=False), average=False, ceiling=1.0,
+            ranking=None, agent_reward="logit",
         )  # fmt: skip
 
     @classmethod
@@ -125,6 +125,7 @@ class AIRL(Adversarial):
         batch = self.model.encoded(batch)
         if self.ranking and (warmup := self._warming):
             self.ranking.add_to_pool(batch)
+            self.model.count_endings(batch, expert=False)
             self.observe(batch)
             self.steps += len(batch)
             if self.steps < warmup.pool_steps:
@@ -132,7 +133,7 @@ class AIRL(Adversarial):
             metrics = self._pretrain(
                 self.ranking, warmup.updates(self.config.ranking.pretrain_updates)
             )
-            self.model.moments.update(to_tensor(self.model.raw(inputs(batch), batch.index)))
+            self.model.fit_moments(self.model.raw(inputs(batch), batch.index), memory=0)
             warmup.done = True
             self.plan(self.budget)
             return metrics
@@ -178,11 +179,8 @@ class AIRL(Adversarial):
         """f for the chosen rows of each part, end to end."""
         now = np.concatenate([inputs(data)[data.index[rows]] for data, rows in parts])
         after = np.concatenate([inputs(data)[data.next_index[rows]] for data, rows in parts])
-        h, next_h = self.shaping(now), self.shaping(after)
-        if self.config.absorbing:
-            ended = np.concatenate([data.terminated[rows] for data, rows in parts])
-            next_h = next_h + self.shaping.absorbing * to_tensor(ended, h.device)
-        return shaped_reward(self.model.head(now), h, next_h, self.model.gamma)
+        g, h = self.model.head, self.shaping
+        return shaped_reward(g(now), h(now), h(after), self.model.gamma)
 
     def _log_pi(self, data: Transitions, rows: Array) -> Tensor:
         """log π(a|s) in the shape of ``rows``; 0 for demonstrations without actions."""

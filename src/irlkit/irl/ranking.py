@@ -59,7 +59,7 @@ class RankingConfig:
 
 def ranking_defaults(task: Task) -> dict[str, Any]:
     """Values for the unset fields of :class:`RankingConfig`."""
-    if task.pixels:
+    if task.pixels and not task.small_pixels:
         return {"pool_steps": 65_536, "l1": 0.6, "l2": 0.0}
     return {"pool_steps": 16_384, "l1": 0.0, "l2": 0.1}
 
@@ -106,20 +106,21 @@ class Ranking(Stateful):
         stacks, masks = [], []
         for data, starts in draws:
             rows, real, absorbed = segments(data, starts, c.length, len(starts) // CANDIDATES)
-            stacks.append(inputs(data)[data.index[rows.ravel()]])
-            masks.append([real, absorbed & self.absorbing])
-        real_mask, absorbed_mask = to_tensor(np.concatenate(masks, axis=1), head.device)
+            absorbed &= self.absorbing
+            index = np.where(absorbed[..., None], data.next_index[rows], data.index[rows])
+            stacks.append(inputs(data)[index.reshape(rows.size, -1)])
+            masks.append(real | absorbed)
+        used = to_tensor(np.concatenate(masks), head.device)
         g = head(np.concatenate(stacks)).view(-1, c.length)
-        steps = g * real_mask + (g.detach() + head.absorbing) * absorbed_mask
         # The mean, so that a segment that is cut short is not judged by its length.
-        scores = math.sqrt(c.length) * steps.sum(1) / (real_mask | absorbed_mask).sum(1)
+        scores = math.sqrt(c.length) * (g * used).sum(1) / used.sum(1)
         rank = to_tensor(np.repeat(np.arange(-1, len(sources)), [c.segments, *counts]), head.device)
         shown, pooled = rank < 0, (rank >= 0) & (rank < len(self.pool))
         expert_above = shown[:, None] & ~shown
         calmer_above = (rank[:, None] < rank) & pooled[:, None] & pooled
         loss = ranking_loss(scores, expert_above)
         loss = loss + self.noise_weight * ranking_loss(scores, calmer_above)
-        penalty = (c.l1 * g.abs() + c.l2 * g.square())[real_mask].mean()
+        penalty = (c.l1 * g.abs() + c.l2 * g.square())[used].mean()
         ordered = float((scores[:, None] > scores)[expert_above].float().mean())
         return loss + penalty, {"ranking_accuracy": ordered}
 

@@ -20,17 +20,19 @@ from irlkit.storage.atomic import PathLike, atomic
 def export_reward(
     reward: RewardModel, path: PathLike | None = None
 ) -> torch.export.ExportedProgram:
-    """Trace ``reward`` to a CPU program ``(obs, terminated) -> rewards``, for any batch size.
+    """Trace ``reward`` to a CPU program ``(obs, next_obs, terminated) -> rewards``.
 
-    ``obs`` is a tensor, or a dictionary of them, in the environment's form, and ``terminated`` is
-    boolean. With ``path``, the program is also saved for ``torch.export.load``.
+    Observations are tensors, or dictionaries of them, in the environment's form; ``terminated``
+    is boolean; any batch size works. With ``path``, the program is also saved for
+    ``torch.export.load``.
     """
     if not isinstance(reward, RewardModel):
         raise TypeError(f"Expected a learned reward, such as airl.reward, got {reward!r}.")
-    obs = tree_map(torch.as_tensor, batch_space(reward.task.observation_space, 3).sample())
-    example = (obs, torch.zeros(3, dtype=torch.bool))
+    space = batch_space(reward.task.observation_space, 3)
+    obs, next_obs = (tree_map(torch.as_tensor, space.sample()) for _ in range(2))
+    example = (obs, next_obs, torch.zeros(3, dtype=torch.bool))
     batch = {0: torch.export.Dim.DYNAMIC}
-    shapes = (tree_map(lambda _: batch, obs), batch)
+    shapes = tree_map(lambda _: batch, example)
     graph = _Graph(reward.snapshot()).cpu()
     for weights in graph.parameters():
         # torch.export saves only contiguous weights without complaint.
@@ -49,8 +51,15 @@ class _Graph(nn.Module):
         super().__init__()
         self.task, self.head, self.scale = reward.task, reward.head, reward.scale
         self.encoder: Any = reward.encoder and reward.encoder.encoder
+        self.neutral_ends = reward.neutral_ends
 
-    def forward(self, obs: Any, terminated: Tensor) -> Tensor:
+    def forward(self, obs: Any, next_obs: Any, terminated: Tensor) -> Tensor:
+        rewards = self.scale.step(self._g(obs))
+        if self.neutral_ends:
+            return rewards
+        return rewards + terminated * self.scale.ending(self._g(next_obs))
+
+    def _g(self, obs: Any) -> Tensor:
         space, layout, torso = self.task.observation_space, self.task.layout, self.head.torso
         if self.encoder is None:
             features = _features(torso, space, obs)
@@ -61,7 +70,7 @@ class _Graph(nn.Module):
                 x = _flat(space, obs)
             codes = self.encoder.encode(x).float().unflatten(0, (-1, layout.stack))
             features = torso(codes, exact=True)
-        return self.scale(self.head.top(features).squeeze(1), terminated)  # type: ignore[no-any-return]
+        return self.head.top(features).squeeze(1)  # type: ignore[no-any-return]
 
 
 def _features(torso: Torso, space: Any, obs: Any) -> Any:

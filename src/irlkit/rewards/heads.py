@@ -14,8 +14,6 @@ from irlkit.nets.layers import convnet, mlp, orthogonal
 from irlkit.nets.torsos import Cnn, ImageTorso, Torso, VectorTorso, make_torso
 
 MAP_PLAN = ((16, 3, 1), (32, 4, 2))
-#: Lets the absorbing state's single number move about as fast as a network's output does.
-ABSORBING_GAIN = 10.0
 
 
 @dataclass(frozen=True)
@@ -75,16 +73,10 @@ class Head(nn.Module):
         depth = 0 if getattr(self.torso, "layers", None) else 2
         sizes = (self.torso.features, *[shape.width] * depth)
         self.top = mlp(sizes, nn.ReLU).append(orthogonal(nn.Linear(sizes[-1], 1), 0.1))
-        self._absorbing = nn.Parameter(torch.zeros(()))
         self.device = (
             torch.device("cpu") if isinstance(self.torso, VectorTorso) else default_device()
         )
         self.to(self.device)
-
-    @property
-    def absorbing(self) -> Tensor:
-        """What is added to a state's value once an episode has terminated there."""
-        return ABSORBING_GAIN * self._absorbing
 
     def forward(self, stacks: Array, exact: bool = False) -> Tensor:
         """``(batch,)`` values of ``(batch, stack, ...)`` frames or codes. ``exact`` is float32."""

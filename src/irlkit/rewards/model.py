@@ -1,5 +1,6 @@
 """A learned, state-only reward: an encoder, a head, a normaliser and the value of ending."""
 
+import math
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, TypeVar
@@ -15,11 +16,15 @@ from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array, Json
 from irlkit.encoders.frozen import FrozenEncoder
 from irlkit.encoders.registry import encoder_from_state
-from irlkit.nets.inputs import Moments
+from irlkit.nets.inputs import Moments, to_tensor
 from irlkit.rewards.heads import Head, HeadShape
 from irlkit.storage.saving import encoder_state
 
 CHUNK = 256
+#: The first steps of a run, which count as a novice's.
+NOVICE_STEPS = 16_384
+#: Deviations of the reward that the bonus gains when the expert terminates e times as often.
+BONUS_GAIN = 3.0
 Values = TypeVar("Values", Array, Tensor)
 
 
@@ -27,28 +32,35 @@ Values = TypeVar("Values", Array, Tensor)
 class Scale:
     """Turns values of g into rewards, in NumPy or in torch."""
 
+    ceiling: float
     mean: float
     std: float
     clip: float
     gamma: float
-    #: What g gains once an episode has terminated; None if ending is neutral.
-    bonus: float | None
+    #: What each step after a termination earns beyond the last state's reward.
+    bonus: float
 
-    def __call__(self, g: Values, terminated: Values | None) -> Values:
-        rewards = ((g - self.mean) / self.std).clip(-self.clip, self.clip)
-        if self.bonus is None or terminated is None:
-            return rewards
-        return rewards + self(g + self.bonus, None) * (self.gamma / (1 - self.gamma)) * terminated
+    def step(self, g: Values) -> Values:
+        """The reward of a step from g(s)."""
+        return ((g.clip(max=self.ceiling) - self.mean) / self.std).clip(-self.clip, self.clip)
+
+    def ending(self, next_g: Values) -> Values:
+        """The value of staying for ever in the state that ends an episode, from g(s′)."""
+        return (self.step(next_g) + self.bonus) * (self.gamma / (1 - self.gamma))
 
 
 class RewardModel(nn.Module):
-    """r(s) = clip((g(s) − μ) / σ), plus the value of ending on a step that terminates.
+    """r(s) = clip((min(g(s), ceiling) − μ) / σ), plus the value of ending if a step terminates.
 
-    With ``absorbing``, a terminated episode stays in its last state for ever, and earns g(s) plus
-    a learned bonus there. So falling over costs, and reaching a goal pays. Without it,
-    ``neutral_ends`` is true: ending is worth what going on would be, and learners bootstrap
-    through terminations.
+    With ``absorbing``, a terminated episode stays in its last state s′ for ever, and earns r(s′)
+    plus a bonus there. The bonus is positive if the expert terminates more often than a novice
+    does, and negative if less. So reaching a goal pays, and falling over costs. Without
+    ``absorbing``, ``neutral_ends`` is true: learners bootstrap through terminations.
     """
+
+    #: Terminations and steps, of the expert and of a novice.
+    endings: Tensor
+    ceiling: Tensor
 
     kind = "reward"
 
@@ -69,6 +81,8 @@ class RewardModel(nn.Module):
         self.encoder = None if encoder is None else FrozenEncoder(encoder, task)
         self.head = self.new_head()
         self.moments = Moments()
+        self.register_buffer("endings", torch.zeros(2, 2, dtype=torch.int64))
+        self.register_buffer("ceiling", torch.tensor(torch.finfo().max))
 
     def new_head(self) -> Head:
         """Another head that reads the same input, such as AIRL's shaping head."""
@@ -94,18 +108,40 @@ class RewardModel(nn.Module):
             values[rows] = self.head(source[index[rows]], exact=True).numpy(force=True)
         return values
 
+    def fit_ceiling(self, expert: Transitions, rows: Array, quantile: float) -> None:
+        """Cap g at a quantile of its values on the expert's ``rows``."""
+        if quantile < 1:
+            values = self.raw(inputs(expert), expert.index[rows])
+            self.ceiling.fill_(float(np.quantile(values, quantile)))
+
+    def fit_moments(self, raw: Array, memory: float) -> None:
+        """Merge values of g into μ and σ, as if at most ``memory`` had come before."""
+        self.moments.update(to_tensor(raw).clamp(max=self.ceiling), memory)
+
+    def count_endings(self, batch: Transitions, expert: bool) -> None:
+        """Note how often the expert, or the learner while it is a novice, terminates."""
+        counts = self.endings[0 if expert else 1]
+        if expert or counts[1] < NOVICE_STEPS:
+            counts += torch.tensor([int(batch.terminated.sum()), len(batch)])
+
     @property
     def scale(self) -> Scale:
         """The numbers that turn g into a reward, as they stand now."""
-        bonus = None if self.neutral_ends else self.head.absorbing.item()
+        expert, novice = (ends / max(steps, 1) + 1e-4 for ends, steps in self.endings.tolist())
+        evidence = math.log(expert / novice)
+        # Faster than linear, so that where the case is clear no state outweighs it.
+        bonus = min(max(BONUS_GAIN * evidence * max(1, abs(evidence)), -self.clip), self.clip)
         mean, std = self.moments.mean.item(), self.moments.std.item() + 1e-6
-        return Scale(mean, std, self.clip, self.gamma, bonus)
+        return Scale(self.ceiling.item(), mean, std, self.clip, self.gamma, bonus)
 
     def view(self, batch: Transitions, raw: Array | None = None) -> Transitions:
         """``batch`` with these rewards. ``raw`` is its g(s), where that is known already."""
-        if raw is None:
-            raw = self.raw(inputs(self.encoded(batch)), batch.index)
-        return self.with_rewards(batch, self.scale(raw, batch.terminated))
+        source, scale = inputs(self.encoded(batch)), self.scale
+        rewards = scale.step(self.raw(source, batch.index) if raw is None else raw)
+        if not self.neutral_ends:
+            ended = batch.terminated
+            rewards[ended] += scale.ending(self.raw(source, batch.next_index[ended]))
+        return self.with_rewards(batch, rewards)
 
     def with_rewards(self, batch: Transitions, rewards: Array) -> Transitions:
         """``batch`` with ``rewards``, and with terminations as time-outs if ends are neutral."""
@@ -117,16 +153,23 @@ class RewardModel(nn.Module):
     def forward(
         self, obs: Any, actions: Any = None, next_obs: Any = None, terminated: Any = None
     ) -> Array:
-        """The reward of each observation. ``actions`` and ``next_obs`` are not read."""
+        """The reward of each step. ``next_obs`` is read only where ``terminated`` is true."""
+        space, scale = self.task.observation_space, self.scale
+        rewards = scale.step(self._g(as_batch(space, obs)))
+        if terminated is None:
+            return rewards
+        ended = np.asarray(terminated, bool)
+        if ended.shape != rewards.shape:
+            raise ValueError(f"Expected {len(rewards)} terminated flags, got shape {ended.shape}.")
+        if ended.any() and not self.neutral_ends:
+            rewards[ended] += scale.ending(self._g(as_batch(space, next_obs)[ended]))
+        return rewards
+
+    def _g(self, obs: Array) -> Array:
         layout = self.task.layout
-        frames = as_batch(self.task.observation_space, obs).reshape(-1, *layout.frame_shape)
+        frames = obs.reshape(-1, *layout.frame_shape)
         index = np.arange(len(frames)).reshape(-1, layout.stack)
-        if terminated is not None:
-            terminated = np.asarray(terminated, bool)
-            if terminated.shape != (len(index),):
-                raise ValueError(f"Expected {len(index)} terminated flags, got {terminated.shape}.")
-        raw = self.raw(self.encoder(frames) if self.encoder else frames, index)
-        return self.scale(raw, terminated)
+        return self.raw(self.encoder(frames) if self.encoder else frames, index)
 
     def to_state(self) -> Json:
         """What :func:`~irlkit.save` writes."""

@@ -68,10 +68,13 @@ class PPOConfig:
 
 def _defaults(task: Task) -> dict[str, Any]:
     if task.pixels:
-        return {
+        games = {
             "horizon": 128, "epochs": 2, "minibatch_size": 512, "learning_rate": 1.5e-3,
             "optimizer": "muon", "gamma": 0.99, "gae_lambda": 0.9, "entropy": 0.02, "hidden": (),
         }  # fmt: skip
+        # On small images an update is cheap, so more of them reach a result sooner.
+        small = {"horizon": 32, "minibatch_size": 128, "gamma": 0.95}
+        return games | small if task.small_pixels else games
     return {
         "horizon": 64, "epochs": 8, "minibatch_size": 256, "learning_rate": 2e-3,
         "optimizer": "adam", "gamma": 0.98, "gae_lambda": 0.9, "entropy": 0.003, "hidden": (64, 64),

@@ -1,0 +1,9 @@
+project = "irlkit"
+copyright = "2027, the irlkit authors"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build"]
+html_theme = "furo"
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+myst_enable_extensions = ["deflist"]
+myst_heading_anchors = 2
