@@ -20,7 +20,9 @@ BEHAVIOUR_EPISODES = 2
 
 def curve(run_dir):
     rows = [row for row in ik.read_metrics(run_dir) if "return" in row]
-    return [[row["steps"], round(row["return"], 2)] for row in rows[:: -(len(rows) // 50 + 1)]][::-1]
+    return [[row["steps"], round(row["return"], 2)] for row in rows[:: -(len(rows) // 50 + 1)]][
+        ::-1
+    ]
 
 
 def behaviour(game, policy):
@@ -51,7 +53,11 @@ def play(game, policy, **options):
 def summary(folder, name):
     result = json.loads((folder / "result.json").read_text())
     e = result["experiment"]
-    kept = {key: result[key] for key in ("experiment", "steps", "returns", "demonstrator") if key in result}
+    kept = {
+        key: result[key]
+        for key in ("experiment", "steps", "returns", "demonstrator")
+        if key in result
+    }
     kept["curve"] = curve(folder)
     if e["seed"] == 0 and name.split("/")[0] in (*GAMES, "bc") and e["env"] in GAMES:
         kept["behaviour"] = behaviour(e["env"], ik.load(folder / "policy"))
@@ -60,7 +66,11 @@ def summary(folder, name):
     if name.startswith("transfer") and e["reward"]:
         copied = ik.load(Path(e["reward"]).with_name("policy"))
         kept["copied"] = play(e["env"], copied, **e["env_options"])
-    if e["seed"] == 0 and name.split("/")[0].removeprefix("encoders-") in GAMES and e["encoder"] != "none":
+    if (
+        e["seed"] == 0
+        and name.split("/")[0].removeprefix("encoders-") in GAMES
+        and e["encoder"] != "none"
+    ):
         unseen = ik.collect_demos(ik.load_expert(e["env"]), ik.make_env(e["env"], 1, EVAL_SEED), 1)
         path = FIGURES / f"{e['env']}-{e['encoder'] or 'vqvae'}.png"
         ik.report.plot_reconstructions(ik.load(folder / "encoder"), unseen, path)
@@ -93,7 +103,7 @@ def main(runs: Path = Path("runs")):
         for name in ("expert", "random", *["up"] * (game == "freeway")):
             keep(f"{name}/{game}", lambda: fixed_player(game, name))  # noqa: B023
         if (folder := runs / f"expert-{game}-0").exists():
-            keep(f"expert-training/{game}", lambda: {"curve": curve(folder)})  # noqa: B023
+            keep(f"expert-training/{game}", lambda: {"curve": curve(folder)})
 
 
 if __name__ == "__main__":

@@ -53,7 +53,9 @@ def record_human(name: str, options: Json, episodes: int, fps: int, seed: int) -
         raise ImportError('Keyboard play is an extra: pip install ".[human]"') from error
     env = make_single_env(name, render_mode="rgb_array", **options)
     keys, clock, recorded = key_map(env), pygame.time.Clock(), []
-    observations, actions, rewards = [env.reset(seed=seed)[0]], [], []
+    observations = [env.reset(seed=seed)[0]]
+    actions: list[Any] = []
+    rewards: list[float] = []
     height, width = np.shape(env.render())[:2]  # type: ignore[arg-type]
     pygame.display.init()
     window = pygame.display.set_mode((WINDOW_HEIGHT * width // height, WINDOW_HEIGHT))

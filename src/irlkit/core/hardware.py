@@ -23,7 +23,7 @@ def conv_dtype(device: torch.device) -> torch.dtype:
 @cache
 def _has_bfloat16(device_type: str) -> bool:
     if device_type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # oneDNN's own check also says yes to emulation, which is slower than float32.
     return device_type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 

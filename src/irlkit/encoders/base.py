@@ -87,7 +87,7 @@ class Reconstructor(FrameEncoder):
     def fold(self, x: Tensor) -> Tensor:
         """Frames less the background, as channels-last ``(batch, *folded)``."""
         _, rows, columns = self.folded
-        x = (self.check(x) - self.background).mul_(SCALE)
+        x = (self.check(x).to(self.background) - self.background).mul_(SCALE)
         x = F.pad(x, (0, columns * PATCH - x.shape[3], 0, rows * PATCH - x.shape[2]))
         return rearrange(x, "b c (h p) (w q) -> b h w (c p q)", p=PATCH, q=PATCH).permute(
             0, 3, 1, 2

@@ -52,7 +52,7 @@ class PixelClassAutoencoder(DenseEncoder):
         classes = torch.distributions.Normal(
             self.means.view(CLASSES, -1), stds, validate_args=False
         )
-        gaussian = classes.log_prob(pixels).sum(2)  # type: ignore[no-untyped-call]
+        gaussian = classes.log_prob(pixels).sum(2)
         uniform = gaussian.new_full((len(gaussian), 1), -self.image[0] * math.log(2 * SCALE))
         likelihood = (logits.log_softmax(1) + torch.cat([gaussian, uniform], 1)).logsumexp(1)
         return -SUBSAMPLE * (likelihood * weights.amax((1, 2))).sum() / len(x)  # type: ignore[no-any-return]

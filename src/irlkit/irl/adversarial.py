@@ -53,7 +53,7 @@ class AdversarialConfig:
     batch_size: int = 128
     #: The agent's steps are drawn from this many of its latest.
     replay_steps: int = 8192
-    learning_rate: float | None = None
+    learning_rate: float = 3e-4
     lr_schedule: Schedule = "linear"
     weight_decay: float = 0.1
     head: HeadShape = field(default_factory=HeadShape)
@@ -79,14 +79,8 @@ def adversarial_defaults(task: Task) -> dict[str, Any]:
     shared = {"absorbing": not task.arcade, "ppo": PPOConfig()}
     if task.pixels:
         every = 1024 if task.small_pixels else 2048
-        return {
-            "updates": 4,
-            "update_every": every,
-            "learning_rate": 3e-4,
-            "ceiling": 1.0,
-            **shared,
-        }
-    return {"updates": 8, "update_every": 1024, "learning_rate": 1e-3, "ceiling": 0.1, **shared}
+        return {"updates": 4, "update_every": every, "ceiling": 1.0, **shared}
+    return {"updates": 8, "update_every": 1024, "ceiling": 0.1, **shared}
 
 
 class Adversarial(BaseLearner):

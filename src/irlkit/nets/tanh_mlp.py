@@ -57,5 +57,5 @@ class TanhMLP(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         if torch.is_grad_enabled():
-            return _OneNode.apply(input, *self._flat)  # type: ignore[no-any-return]
+            return _OneNode.apply(input, *self._flat)  # type: ignore[no-any-return,no-untyped-call]
         return _activations(input, self._flat)[-1]

@@ -42,7 +42,8 @@ class Scale:
 
     def step(self, g: Values) -> Values:
         """The reward of a step from g(s)."""
-        return ((g.clip(max=self.ceiling) - self.mean) / self.std).clip(-self.clip, self.clip)
+        standard: Values = (g.clip(max=self.ceiling) - self.mean) / self.std
+        return standard.clip(-self.clip, self.clip)
 
     def ending(self, next_g: Values) -> Values:
         """The value of staying for ever in the state that ends an episode, from g(s′)."""

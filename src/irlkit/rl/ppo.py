@@ -77,7 +77,8 @@ def _defaults(task: Task) -> dict[str, Any]:
         return games | small if task.small_pixels else games
     return {
         "horizon": 64, "epochs": 8, "minibatch_size": 256, "learning_rate": 2e-3,
-        "optimizer": "adam", "gamma": 0.98, "gae_lambda": 0.9, "entropy": 0.003, "hidden": (64, 64),
+        "optimizer": "adam", "gamma": 0.99, "gae_lambda": 0.95, "entropy": 0.003,
+        "hidden": (64, 64),
     }  # fmt: skip
 
 
@@ -139,7 +140,9 @@ class PPO(BaseLearner):
             if first or "values" not in batch.extras:
                 outputs, values = net.forward(x)
             else:
-                outputs, values = (to_tensor(batch.extras[k], net.device) for k in _KEPT)
+                outputs, values = (
+                    to_tensor(batch.extras[k], net.device) for k in ("outputs", "values")
+                )
             old_log_probs, _ = net.distribution(outputs, actions)
             advantages = to_tensor(self._advantages(batch, values.numpy(force=True)), net.device)
             targets = advantages + values
@@ -188,6 +191,3 @@ class PPO(BaseLearner):
         return gae(
             rewards, values, next_values, batch.terminated, batch.last, c.gamma, c.gae_lambda
         )
-
-
-_KEPT = ("outputs", "values")

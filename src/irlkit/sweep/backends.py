@@ -1,6 +1,7 @@
 """Where a sweep's runs execute. Each backend yields ``(name, error or None)`` as runs end."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -65,10 +66,11 @@ def on_ray(
 
     connected = ray.is_initialized()
     if not connected:
-        ray.init(address, log_to_driver=False, logging_level="error")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     try:
         task: Any = ray.remote(num_cpus=threads, max_retries=RETRIES, max_calls=1)(work)
-        waiting, names = list(jobs.items()), {}
+        waiting = list(jobs.items())
+        names: dict[Any, str] = {}
         while waiting or names:
             while waiting and len(names) < (workers or len(jobs)):
                 name, (experiment, folder) = waiting.pop(0)
