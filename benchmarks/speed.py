@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import peers
 import torch
 import tyro
@@ -37,8 +38,12 @@ def rate(advance, steps):
     return steps / sorted(times[1:])[REPEATS // 2]
 
 
-def ours(learner, env):
-    return lambda steps: ik.train(learner, env, learner.steps + steps)
+def our_rate(learner, env, steps):
+    """The same, read from the log of one run, since each call of ``train`` resets ``env``."""
+    log = ik.train(learner, env, learner.steps + (1 + REPEATS) * steps)
+    marks = np.linspace(log[-1]["steps"] - REPEATS * steps, log[-1]["steps"], 1 + REPEATS)
+    times = np.interp(marks, [row["steps"] for row in log], [row["seconds"] for row in log])
+    return steps / np.median(np.diff(times))
 
 
 def with_threads(count, measure):
@@ -60,14 +65,14 @@ def both_precisions(measure):
 def ppo_pong():
     env = ik.make_env("pong", 8)
     peer = max(rate(peers.ppo_pong(THESIS, 8, forks), 1024) for forks in (False, True))
-    return {"peer": peer} | both_precisions(lambda: rate(ours(ik.PPO(env, THESIS), env), 4096))
+    return {"peer": peer} | both_precisions(lambda: our_rate(ik.PPO(env, THESIS), env, 4096))
 
 
 def ppo_cartpole(config=THESIS, num_envs=8, steps=8192):
     env = ik.make_env("CartPole-v1", num_envs)
     advance = peers.ppo_cartpole(config, num_envs)
     peer = max(with_threads(n, lambda: rate(advance, steps)) for n in (1, torch.get_num_threads()))
-    return {"peer": peer, "irlkit": rate(ours(ik.PPO(env, config), env), 4 * steps)}
+    return {"peer": peer, "irlkit": our_rate(ik.PPO(env, config), env, 4 * steps)}
 
 
 def ppo_cartpole_one_env():
@@ -79,7 +84,7 @@ def airl_pong():
     env = ik.make_env("pong", 8)
     with tempfile.TemporaryDirectory() as folder:
         peer = rate(peers.airl_pong(SAME_AIRL, 8, demos, False, folder), 1024)
-    same = both_precisions(lambda: rate(ours(ik.AIRL(env, demos, SAME_AIRL), env), 2048))
+    same = both_precisions(lambda: our_rate(ik.AIRL(env, demos, SAME_AIRL), env, 2048))
 
     # The defaults, with everything that comes before the adversarial stage timed apart.
     env, start = ik.make_env("pong"), time.perf_counter()
@@ -87,7 +92,7 @@ def airl_pong():
     airl.plan(300_000)
     ik.train(airl, env, airl.config.ranking.pool_steps)
     before, seconds = airl.steps, time.perf_counter() - start
-    steady = rate(ours(airl, env), 8192)
+    steady = our_rate(airl, env, 8192)
     whole = 300_000 / (seconds + (300_000 - before) / steady)
     return {"peer": peer, **same, "defaults": steady, "defaults_with_setup": whole}
 

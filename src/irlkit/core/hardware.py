@@ -1,6 +1,8 @@
 """Device, precision and threads, chosen from the machine."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -26,6 +28,18 @@ def _has_bfloat16(device_type: str) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # oneDNN's own check also says yes to emulation, which is slower than float32.
     return device_type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each update's activations back to the system.
+
+    Faulting those pages in again can take a quarter of a convolutional update.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 32 * 2**20)
+        libc.mallopt(trim_threshold, 512 * 2**20)
 
 
 @contextmanager

@@ -101,7 +101,7 @@ class Task:
         """How observations divide into frames."""
         return Layout.of(self.observation_space, stacked="stack" in self.options)
 
-    @property
+    @cached_property
     def pixels(self) -> bool:
         """Whether observations are images."""
         return self.layout.image is not None

@@ -7,7 +7,8 @@ from torch.nn.functional import softplus
 def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
     """−E[min(ρA, clip(ρ, 1 − ε, 1 + ε) A)], with ρ = π/π_old (Schulman et al. 2017, eq. 7)."""
     # The minimum is ρA capped at A + ε|A|, which takes half the operations to differentiate.
-    return (log_ratio.exp() * -advantages).clamp(min=-advantages - clip * advantages.abs()).mean()
+    cap = advantages.add(advantages.abs(), alpha=clip)
+    return (log_ratio.exp() * advantages).clamp(max=cap).sum() / -len(advantages)
 
 
 def kl_surrogate(log_ratio: Tensor, advantages: Tensor, beta: float) -> Tensor:

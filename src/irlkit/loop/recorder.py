@@ -23,9 +23,10 @@ class Recorder:
     def add(self, actions: Array, extras: dict[str, Array], step: Step, obs: Array) -> None:
         """Record a step, after which the environments show ``obs``."""
         stacks = self.layout.split(step.next_obs)
-        index = self._store(stacks[:, -1:])
-        if self.layout.stack > 1:
-            index = np.concatenate([self._index[:, 1:], index], axis=1)
+        if self.layout.stack == 1:
+            index = self._store(stacks)
+        else:
+            index = np.concatenate([self._index[:, 1:], self._store(stacks[:, -1:])], axis=1)
             # Checked, not assumed: the planes of a user's images need not be a sliding window.
             fresh = (stacks[:, :-1] != self._stacks[:, 1:]).reshape(len(obs), -1).any(axis=1)
             if fresh.any():

@@ -128,7 +128,7 @@ def _require_finite(batch: Transitions) -> None:
 
 
 def _row(learner: Learner, actor: Actor, seconds: float, metrics: Metrics) -> Metrics:
-    row = {"steps": learner.steps, "seconds": round(seconds, 2), "episodes": actor.episodes}
+    row = {"steps": learner.steps, "seconds": round(seconds, 3), "episodes": actor.episodes}
     if actor.returns and np.isfinite(mean := float(np.mean(actor.returns))):
         row["return"] = mean
     return row | metrics

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from irlkit.core.hardware import default_device
+from irlkit.core.hardware import conv_dtype, default_device
 from irlkit.core.spaces import as_batch
 from irlkit.core.task import Task
 from irlkit.core.types import Array, Json
 from irlkit.nets.distributions import make_distribution
+from irlkit.nets.layers import Conv, Dense
 from irlkit.nets.tanh_mlp import TanhMLP
 from irlkit.nets.torsos import Cnn, VectorTorso, make_torso
 
@@ -57,6 +58,14 @@ class ActorCritic(nn.Module):
         """The weights of every layer but the two output layers."""
         hidden = (self.torso, *list(self.actor)[:-1], *list(self.critic)[:-1])
         return [p for part in hidden for p in part.parameters() if p.ndim > 1]
+
+    def for_acting(self) -> Self:
+        """A copy whose convolutional weights are cast once, and not at every step."""
+        copy = deepcopy(self).requires_grad_(False)
+        for layer in copy.modules():
+            if isinstance(layer, Conv | Dense):
+                layer.weight.data = layer.weight.to(conv_dtype(self.device))
+        return copy
 
     def outputs(self, obs: Array) -> Tensor:
         """The distribution's parameters alone."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from irlkit.core.hardware import conv_dtype
+from irlkit.core.hardware import conv_dtype, keep_freed_memory
 from irlkit.core.types import Json
 
 
@@ -40,6 +40,7 @@ class Optimizer:
         muon: Iterable[nn.Parameter] = (),
     ) -> None:
         self.lr, self.max_norm, self.weight_decay, self.eps = lr, max_norm, weight_decay, eps
+        keep_freed_memory()
         matrices = list(muon)
         ordered = [p for p in parameters if all(p is not m for m in matrices)]
         self.adam_size = sum(p.numel() for p in ordered)

@@ -22,7 +22,7 @@ class Torso(nn.Module):
     """``forward(prepare(obs))`` gives float32 ``(batch, features)``.
 
     ``prepare`` does the work that no weight takes part in, once for a batch that is read often.
-    Its result can be indexed by rows.
+    ``index_select(0, rows)`` picks rows of its result.
     """
 
     features: int
@@ -78,10 +78,10 @@ class ImageTorso(Torso):
 
 
 class _Parts(dict[str, Any]):
-    """The prepared entries of a Dict observation, which rows index together."""
+    """The prepared entries of a Dict observation."""
 
-    def __getitem__(self, rows: Any) -> Any:
-        return _Parts({key: part[rows] for key, part in self.items()})
+    def index_select(self, dim: int, rows: Tensor) -> "_Parts":
+        return _Parts({key: part.index_select(dim, rows) for key, part in self.items()})
 
 
 class DictTorso(Torso):
@@ -105,7 +105,7 @@ class DictTorso(Torso):
         return _Parts({key: part.prepare(obs[key]) for key, part in self._parts.items()})
 
     def forward(self, x: _Parts, exact: bool = False) -> Tensor:
-        return torch.cat([part(x.get(key), exact) for key, part in self._parts.items()], dim=1)
+        return torch.cat([part(x[key], exact) for key, part in self._parts.items()], dim=1)
 
 
 def make_torso(space: Space, layout: Layout, normalise: bool = True, cnn: Cnn = "small") -> Torso:

@@ -13,7 +13,7 @@ from irlkit.core.learner import BaseLearner
 from irlkit.core.protocols import RewardView
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
-from irlkit.core.types import AnyEnv, Array, Metrics
+from irlkit.core.types import AnyEnv, Array, Json, Metrics
 from irlkit.functional.losses import adapt_kl_penalty, clipped_surrogate, kl_surrogate, sampled_kl
 from irlkit.functional.returns import Schedule, decay, discounted_sums, gae
 from irlkit.nets.actor import ActorCritic, Architecture, NetworkPolicy
@@ -101,6 +101,11 @@ class PPO(BaseLearner):
         )
         self.returns = Moments()
         self.kl_penalty = 1.0
+        self._acting: ActorCritic | None = None
+
+    def load_state_dict(self, state: Json) -> None:
+        super().load_state_dict(state)
+        self._acting = None
 
     @property
     def horizon(self) -> int:
@@ -115,12 +120,14 @@ class PPO(BaseLearner):
         """A snapshot that takes the most likely action."""
         return NetworkPolicy.snapshot(self.net)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if not self.task.pixels:
             # A small network evaluates the whole rollout later for less than it would cost now.
             return self.net.distribution.choose(self.net.outputs(obs), self.rng), {}
-        outputs, values = self.net.forward(self.net.torso.prepare(obs))
+        if self._acting is None:
+            self._acting = self.net.for_acting()
+        outputs, values = self._acting.forward(self._acting.torso.prepare(obs))
         extras = {"outputs": outputs.numpy(force=True), "values": values.numpy(force=True)}
         return self.net.distribution.choose(outputs, self.rng), extras
 
@@ -129,7 +136,7 @@ class PPO(BaseLearner):
         return self.net.log_prob(obs, actions)
 
     def learn(self, batch: Transitions, view: RewardView | None = None) -> Metrics:
-        c, net = self.config, self.net
+        c, net, self._acting = self.config, self.net, None
         batch = view(batch) if view else batch
         assert batch.actions is not None
         if first := self.steps == 0:
@@ -155,10 +162,10 @@ class PPO(BaseLearner):
         for _ in range(c.epochs):
             log_ratios = []
             order = to_tensor(self.rng.permutation(len(batch)), net.device)
-            shuffled = (order, actions[order], *per_step[:, order])
+            shuffled = (order, actions.index_select(0, order), *per_step.index_select(1, order))
             minibatches = zip(*(column.tensor_split(parts) for column in shuffled), strict=True)
             for rows, taken, old, advantage, target in minibatches:
-                outputs, values = net.forward(x[rows])
+                outputs, values = net.forward(x.index_select(0, rows))
                 log_probs, entropy = net.distribution.forward(outputs, taken)
                 log_ratio = log_probs - old
                 if c.objective == "clip":
@@ -166,7 +173,9 @@ class PPO(BaseLearner):
                 else:
                     loss = kl_surrogate(log_ratio, advantage, self.kl_penalty)
                 value_loss = torch.nn.functional.mse_loss(values, target)
-                loss = loss.add(value_loss, alpha=c.value_weight).sub(entropy, alpha=c.entropy)
+                loss = loss.add(value_loss, alpha=c.value_weight)
+                if c.entropy:
+                    loss = loss.sub(entropy, alpha=c.entropy)
                 self.optimizer.minimise(loss, lr_decay)
                 log_ratios.append(log_ratio.detach())
 
