@@ -37,7 +37,9 @@ def table(header, rows):
 
 
 def by_game(rows):
-    cells = [[name, *(score(runs(prefix.format(g))) for g in GAMES)] for name, prefix in rows.items()]
+    cells = [
+        [name, *(score(runs(prefix.format(g))) for g in GAMES)] for name, prefix in rows.items()
+    ]
     return table(["", *map(str.title, GAMES)], cells)
 
 
@@ -67,7 +69,12 @@ def curves(name, groups):
 
 
 def behaviour():
-    players = {"AIRL": "{},seed=0", "cloning": "bc,env={}", "expert": "expert,{}", "holding UP": "up,{}"}
+    players = {
+        "AIRL": "{},seed=0",
+        "cloning": "bc,env={}",
+        "expert": "expert,{}",
+        "holding UP": "up,{}",
+    }
     rows = [
         [
             f"{game.title()}, {name}",
@@ -108,13 +115,19 @@ def transfer():
         change = learned[0]["experiment"]["env_options"] if learned else ""
         return [f"{game.title()}, {change}", score(learned, "copied"), score(learned), score(true)]
 
-    header = ["changed game", "copied policy", "new agent, learned reward", "new agent, true reward"]
+    header = [
+        "changed game",
+        "copied policy",
+        "new agent, learned reward",
+        "new agent, true reward",
+    ]
     return table(header, map(row, GAMES))
 
 
 def pong_episodes():
     returns = np.concatenate([run["returns"] for run in runs("pong,") + retrained("pong")])
-    return f"Of {len(returns)} episodes, {(returns >= 19).sum()} score 19 or more and {(returns <= -19).sum()} score −19 or less"
+    won, lost = (returns >= 19).sum(), (returns <= -19).sum()
+    return f"Of those {len(returns)} episodes, {won} score 19 or more and {lost} score −19 or less"
 
 
 def main():
@@ -136,7 +149,8 @@ def main():
             }
         ),
         "encoders": by_game(
-            {name: f"encoders-{{}},encoder={key}" for name, key in ENCODERS.items()} | {"VQ-VAE": "{},"}
+            {name: f"encoders-{{}},encoder={key}" for name, key in ENCODERS.items()}
+            | {"VQ-VAE": "{},"}
         ),
         "reconstructions": "\n\n".join(
             f"![{path.stem}](figures/{path.name})"

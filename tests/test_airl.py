@@ -184,3 +184,18 @@ def test_a_saturated_discriminator_warns(cartpole_demos):
     )
     with pytest.warns(UserWarning, match="almost perfectly"):
         ik.train(ik.GAIL(env, foreign, ik.GAILConfig(updates=30)), env, 20_000)
+
+
+def test_short_episodes_without_end_flags_warn(cartpole_demos):
+    env = ik.make_env("CartPole-v1")
+    with pytest.warns(UserWarning, match="none is marked as terminated"):
+        ik.AIRL(env, ik.Demos([ik.Episode(cartpole_demos[0].observations[:80])], env))
+
+
+def test_ending_pays_where_the_expert_finishes_fast():
+    env = ik.make_env("Acrobot-v1")
+    demos = ik.collect_demos(lambda obs: np.where(obs[:, 5] > 0, 2, 0), env, 16)
+    airl = ik.AIRL(env, demos)
+    ik.train(airl, env, 60_000)
+    # Random play scores about −500, and the demonstrator about −85.
+    assert airl.reward.scale.bonus > 0 and ik.evaluate(airl.policy, env, 16).mean > -125

@@ -1,5 +1,7 @@
 import json
 import pickle
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,6 +41,11 @@ def test_damage_anywhere_is_a_clear_error(name, saved, tmp_path):
         (tmp_path / name).write_bytes(copy)
         with pytest.raises(ValueError, match=f"{name} is damaged"):
             ik.load(tmp_path / name)
+
+
+def test_a_saved_file_has_the_usual_permissions(saved, tmp_path):
+    (tmp_path / "plain").touch()
+    assert (saved / "policy").stat().st_mode == (tmp_path / "plain").stat().st_mode
 
 
 def test_a_pickle_is_never_run(tmp_path):
@@ -83,3 +90,25 @@ def test_wrong_paths_and_things(saved, tmp_path):
         ik.save(lambda obs: 0, tmp_path / "policy")
     with pytest.raises(IsADirectoryError):
         ik.save(ik.load(saved / "policy"), tmp_path)
+
+
+SMALL = ik.AIRLConfig(ik.PPOConfig(hidden=(8,)), head=ik.HeadShape(width=8))
+V1 = Path(__file__).parent / "fixtures" / "v1"
+
+
+def test_files_of_format_version_1_open():
+    expected = json.loads((V1 / "expected.json").read_text())
+    for name, run in (("cartpole", V1 / "run"), ("pixels", V1)):
+        obs = ik.load(V1 / f"{name}.demos")[0].observations[:6]
+        assert ik.load(run / "policy")(obs).tolist() == expected[name]["actions"]
+        rewards = ik.load(run / "reward")(obs, None, obs, np.arange(6) == 5)
+        assert rewards.tolist() == pytest.approx(expected[name]["rewards"], rel=1e-3, abs=1e-3)
+    assert ik.load(V1 / "encoder").encode(torch.ones(1, 1, 12, 12)).shape == (1, 4, 3, 3)
+
+
+@pytest.mark.filterwarnings("ignore:The environment did not repeat")
+def test_a_run_of_format_version_1_resumes(tmp_path):
+    run, env = shutil.copytree(V1 / "run", tmp_path / "run"), ik.make_env("CartPole-v1", 2)
+    airl = ik.AIRL(env, ik.load(V1 / "cartpole.demos"), SMALL)
+    assert ik.train(airl, env, 400, run_dir=run)[-1]["steps"] in (400, 401)
+    assert [row["steps"] // 100 for row in ik.read_metrics(run)] == [3, 4]

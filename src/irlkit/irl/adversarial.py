@@ -60,8 +60,8 @@ class AdversarialConfig:
     #: ``reward`` has the head's weights averaged over the run, and not its last ones. The last
     #: tell the expert from a good agent, which says little to a new one.
     average: bool = True
-    #: Caps the reward at this quantile of its values on the demonstrations, so that no state is
-    #: worth seeking just because no other play has reached it. At 1 it is not capped.
+    #: Flattens the reward above this quantile of its values on the demonstrations, so that no
+    #: state is worth seeking just because no other play has reached it. 1 turns that off.
     ceiling: float | None = None
     #: Bounds the standardised reward.
     reward_clip: float = 20.0
@@ -123,6 +123,8 @@ class Adversarial(BaseLearner):
         self.expert = self.model.encoded(self.demos.transitions())
         self.observe(self.expert)
         self.model.count_endings(self.expert, expert=True)
+        if config.absorbing:
+            _warn_of_unmarked_ends(self.expert, self.task.time_limit)
         self.optimizer = Optimizer(
             [*self.model.parameters(), *self.extra.parameters()],
             config.learning_rate,
@@ -245,6 +247,17 @@ class Adversarial(BaseLearner):
             encoder = f"{type(self.encoder).__name__} {fingerprint(encoder_state(self.encoder))}"
         data = {"demos": self.demos.fingerprint(), "encoder": encoder}
         return {**super().describe(), **data, "learner": self.agent.describe()}
+
+
+def _warn_of_unmarked_ends(expert: Transitions, time_limit: int | None) -> None:
+    lengths = np.diff(np.flatnonzero(expert.last), prepend=-1)
+    if time_limit and not expert.terminated.any() and np.median(lengths) < time_limit - 1:
+        warnings.warn(
+            "The demonstrations stop before the time limit, but none is marked as terminated, so "
+            "they are taken for cut recordings of an expert that avoids ending. If they end at a "
+            "goal, give their last observations and `terminated` flags.",
+            stacklevel=4,
+        )
 
 
 def updates(samples: Samples) -> Iterator[Samples]:

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -43,7 +44,7 @@ class RunFolder:
             folder._require_own(run)
             for name in (CONFIG, CHECKPOINT, ENCODER, *RESULTS):
                 for leftover in folder.path.glob(f".{name}.*.partial"):
-                    leftover.unlink()
+                    shutil.rmtree(leftover)
             if not (folder.path / CONFIG).exists():
                 versions = {
                     "python": platform.python_version(),

@@ -25,6 +25,7 @@ CHUNK = 256
 NOVICE_STEPS = 16_384
 #: Deviations of the reward that the bonus gains when the expert terminates e times as often.
 BONUS_GAIN = 3.0
+SLOPE_ABOVE_CEILING = 0.05
 Values = TypeVar("Values", Array, Tensor)
 
 
@@ -40,9 +41,14 @@ class Scale:
     #: What each step after a termination earns beyond the last state's reward.
     bonus: float
 
+    def capped(self, g: Values) -> Values:
+        """g, flattened above the ceiling but still in order."""
+        below: Values = g.clip(max=self.ceiling)
+        return below + SLOPE_ABOVE_CEILING * (g - below)
+
     def step(self, g: Values) -> Values:
         """The reward of a step from g(s)."""
-        standard: Values = (g.clip(max=self.ceiling) - self.mean) / self.std
+        standard: Values = (self.capped(g) - self.mean) / self.std
         return standard.clip(-self.clip, self.clip)
 
     def ending(self, next_g: Values) -> Values:
@@ -51,7 +57,7 @@ class Scale:
 
 
 class RewardModel(nn.Module):
-    """r(s) = clip((min(g(s), ceiling) − μ) / σ), plus the value of ending if a step terminates.
+    """r(s) = clip((capped(g(s)) − μ) / σ), plus the value of ending if a step terminates.
 
     With ``absorbing``, a terminated episode stays in its last state s′ for ever, and earns r(s′)
     plus a bonus there. The bonus is positive if the expert terminates more often than a novice
@@ -117,7 +123,7 @@ class RewardModel(nn.Module):
 
     def fit_moments(self, raw: Array, memory: float) -> None:
         """Merge values of g into μ and σ, as if at most ``memory`` had come before."""
-        self.moments.update(to_tensor(raw).clamp(max=self.ceiling), memory)
+        self.moments.update(to_tensor(self.scale.capped(raw)), memory)
 
     def count_endings(self, batch: Transitions, expert: bool) -> None:
         """Note how often the expert, or the learner while it is a novice, terminates."""

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,14 +19,19 @@ def atomic(path: PathLike) -> Iterator[Path]:
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder. Give the path of a file.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    # A folder of its own also holds the temporary files that a library's writer may leave.
+    scratch = Path(tempfile.mkdtemp(".partial", f".{target.name}.", target.parent))
     try:
+        partial = scratch / target.name
+        partial.touch()
+        usual = partial.stat().st_mode
         yield partial
+        partial.chmod(usual)
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_json(path: PathLike, data: Any) -> None:
