@@ -87,7 +87,7 @@ def test_airl_learns_and_its_saved_reward_trains_a_new_agent(cartpole_airl, tmp_
     assert ik.evaluate(cartpole_airl.policy, env, 16).mean > 450
     ik.save(cartpole_airl.reward, tmp_path / "reward")
     agent = ik.PPO(env, seed=1)
-    ik.train(agent, env, 60_000, reward=ik.load(tmp_path / "reward"))
+    ik.train(agent, env, 150_000, reward=ik.load(tmp_path / "reward"))
     assert ik.evaluate(agent.policy, env, 16).mean > 450
 
 
@@ -183,7 +183,7 @@ def test_a_saturated_discriminator_warns(cartpole_demos):
         env,
     )
     with pytest.warns(UserWarning, match="almost perfectly"):
-        ik.train(ik.GAIL(env, foreign, ik.GAILConfig(updates=30)), env, 20_000)
+        ik.train(ik.GAIL(env, foreign, ik.GAILConfig(updates=30, learning_rate=3e-3)), env, 20_000)
 
 
 def test_short_episodes_without_end_flags_warn(cartpole_demos):

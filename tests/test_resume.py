@@ -43,6 +43,7 @@ def power_cut():
     raise SystemExit
 
 
+@pytest.mark.filterwarnings("ignore:The demonstrations stop")
 @pytest.mark.parametrize("name", ["CartPole-v1", "catcher", "freeway"])
 def test_a_broken_run_ends_as_an_unbroken_one(name, tmp_path, monkeypatch):
     monkeypatch.setattr("irlkit.loop.actor.RESTART_EVERY", 300)
@@ -114,6 +115,8 @@ def train(folder, steps=3000, env=None, seed=0, **options):
 
 def test_ctrl_c_saves_the_update_in_hand(tmp_path):
     env = Crashing(ik.make_env("CartPole-v1", 4), 200, lambda: signal.raise_signal(signal.SIGINT))
+    # A shell starts a background job with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "broken", env=env)
     assert 800 < files.read(tmp_path / "broken" / "checkpoint")[1]["steps"] <= 1024

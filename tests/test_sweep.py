@@ -94,7 +94,7 @@ def test_a_lost_ray_worker_is_replaced(tmp_path):
     # Without this file in its home, Ray asks cloud metadata addresses where it is, even with its
     # statistics off. The last setting stops it from looking for a route out of the machine.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
-    quiet = {"HOME": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "0"}
+    quiet = {"HOME": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}
     env = {**os.environ, **quiet, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     command = [sys.executable, "-c", CLUSTER]
     survives_a_lost_worker(

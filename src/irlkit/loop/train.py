@@ -141,8 +141,9 @@ def _identity(learner: Learner, env: VectorEnv, reward: Reward | None) -> Json:
     elif reward is not None:
         # Code has no checksum, but the arrays that a reward holds, such as a table, have one.
         held = getattr(reward, "__dict__", {}).values()
-        arrays = fingerprint([x for x in held if isinstance(x, np.ndarray) and x.dtype != object])
-        given = f"{getattr(reward, '__qualname__', type(reward).__qualname__)} {arrays}"
+        given = getattr(reward, "__qualname__", type(reward).__qualname__)
+        if arrays := [x for x in held if isinstance(x, np.ndarray) and x.dtype != object]:
+            given = f"{given} {fingerprint(arrays)}"
     seed = env.metadata.get("irlkit", {}).get("seed")
     setting = {**Task.of(env).to_json(), "num_envs": env.num_envs, "seed": seed}
     return {**learner.describe(), "env": setting, "reward": given}

@@ -49,8 +49,9 @@ def plot_curves(
     if not isinstance(runs, Mapping):
         runs = {Path(runs).resolve().name if isinstance(runs, str | os.PathLike) else "": runs}
     groups = {str(label): _seeds(seeds) for label, seeds in runs.items()}
-    if not any(len(series(rows, metric)) for seeds in groups.values() for rows in seeds):
-        known = {key for seeds in groups.values() for rows in seeds for row in rows for key in row}
+    known = {key for seeds in groups.values() for rows in seeds for row in rows for key in row}
+    # A short run may not have finished an episode yet, which leaves its curve empty.
+    if metric not in known and not (metric == "return" and "episodes" in known):
         raise ValueError(f"No run has values of {metric!r}. The metrics are: {sorted(known)}.")
     own = ax is None
     ax = new_figure(7.5, 3.8).subplots() if ax is None else ax
