@@ -15,7 +15,7 @@ import tyro
 
 import irlkit as ik
 
-SEEDS = {"CartPole-v1": 5, "Acrobot-v1": 3, "Pendulum-v1": 3}
+SEEDS = {"CartPole-v1": 6, "Acrobot-v1": 3, "Pendulum-v1": 3}
 
 
 def irlkit(folder, *words):

@@ -53,7 +53,7 @@ class AdversarialConfig:
     batch_size: int = 128
     #: The agent's steps are drawn from this many of its latest.
     replay_steps: int = 8192
-    learning_rate: float = 3e-4
+    learning_rate: float | None = None
     lr_schedule: Schedule = "linear"
     weight_decay: float = 0.1
     head: HeadShape = field(default_factory=HeadShape)
@@ -76,7 +76,7 @@ class AdversarialConfig:
 
 def adversarial_defaults(task: Task) -> dict[str, Any]:
     """Values for the unset fields of :class:`AdversarialConfig`."""
-    shared = {"absorbing": not task.arcade, "ppo": PPOConfig()}
+    shared = {"absorbing": not task.arcade, "ppo": PPOConfig(), "learning_rate": 3e-4}
     if task.pixels:
         every = 1024 if task.small_pixels else 2048
         return {"updates": 4, "update_every": every, "ceiling": 1.0, **shared}

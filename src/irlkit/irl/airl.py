@@ -92,7 +92,11 @@ class AIRL(Adversarial):
         seed: int = 0,
     ) -> None:
         task = Task.of(env)
-        c = fill(config, AIRLConfig, adversarial_defaults(task))
+        defaults = adversarial_defaults(task)
+        if not task.pixels and getattr(config, "ranking", True):
+            # Ranking has done most of the work, and a quick discriminator only unsettles the agent.
+            defaults["learning_rate"] = 1e-4
+        c = fill(config, AIRLConfig, defaults)
         if c.ranking:
             c = replace(c, ranking=fill(c.ranking, RankingConfig, ranking_defaults(task)))
         super().__init__(task, demos, c, encoder, learner, seed)

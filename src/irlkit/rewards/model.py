@@ -25,7 +25,8 @@ CHUNK = 256
 NOVICE_STEPS = 16_384
 #: Deviations of the reward that the bonus gains when the expert terminates e times as often.
 BONUS_GAIN = 3.0
-SLOPE_ABOVE_CEILING = 0.05
+#: Enough to keep states in order, and too little for an agent to chase.
+SLOPE_ABOVE_CEILING = 1e-3
 Values = TypeVar("Values", Array, Tensor)
 
 
