@@ -101,7 +101,7 @@ def classic():
             return f"{', '.join(f'{x:.0f}' for x in r[key])} (at least {worst:.2f})"
 
         ends = f"{r['random']:.0f}", f"{r['demonstrator']:.0f}"
-        return [name, *ends, cell("airl"), cell("retrained"), f"{max(r['seconds']):.0f}"]
+        return [name, *ends, cell("airl"), cell("retrained"), f"{np.median(r['seconds']):.0f}"]
 
     found = json.loads((RESULTS / "classic.json").read_text())
     header = ["task", "random", "demonstrator", "AIRL's policy", "retrained agent", "seconds"]
