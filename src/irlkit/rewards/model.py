@@ -44,8 +44,9 @@ class Scale:
 
     def capped(self, g: Values) -> Values:
         """g, flattened above the ceiling but still in order."""
-        below: Values = g.clip(max=self.ceiling)
-        return below + SLOPE_ABOVE_CEILING * (g - below)
+        below = g.clip(max=self.ceiling)
+        capped: Values = below + SLOPE_ABOVE_CEILING * (g - below)
+        return capped
 
     def step(self, g: Values) -> Values:
         """The reward of a step from g(s)."""
