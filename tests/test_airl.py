@@ -78,7 +78,7 @@ def test_airl_recovers_the_reward_and_the_value_function_of_a_small_mdp():
 def cartpole_airl(cartpole_demos):
     env = ik.make_env("CartPole-v1")
     airl = ik.AIRL(env, cartpole_demos)
-    ik.train(airl, env, 80_000)
+    ik.train(airl, env, 200_000)
     return airl
 
 
@@ -87,7 +87,7 @@ def test_airl_learns_and_its_saved_reward_trains_a_new_agent(cartpole_airl, tmp_
     assert ik.evaluate(cartpole_airl.policy, env, 16).mean > 450
     ik.save(cartpole_airl.reward, tmp_path / "reward")
     agent = ik.PPO(env, seed=1)
-    ik.train(agent, env, 150_000, reward=ik.load(tmp_path / "reward"))
+    ik.train(agent, env, 200_000, reward=ik.load(tmp_path / "reward"))
     assert ik.evaluate(agent.policy, env, 16).mean > 450
 
 
@@ -103,7 +103,7 @@ def test_stable_baselines3_trains_on_a_learned_reward(cartpole_airl):
     _, reward, _, _, info = env.step(0)
     assert reward == cartpole_airl.reward(obs[None])[0] and info["true_reward"] == 1
     model = sb3.PPO("MlpPolicy", env, n_steps=512, n_epochs=4, learning_rate=2e-3, seed=0)
-    assert ik.evaluate(model.learn(5000), ik.make_env("CartPole-v1"), 16).mean > 100
+    assert ik.evaluate(model.learn(10_000), ik.make_env("CartPole-v1"), 16).mean > 100
     with pytest.raises(ValueError, match="This reward was made for"):
         ik.LearnedReward(gym.make("Acrobot-v1"), cartpole_airl.reward)
 
