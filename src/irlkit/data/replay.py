@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from irlkit.core.protocols import RewardView
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array, Json
 from irlkit.storage.memory import allocate
@@ -60,6 +61,11 @@ class Replay:
         """Steps drawn uniformly with replacement."""
         return self.data.take(self.rows(count, rng))
 
+    def latest(self, count: int) -> Transitions:
+        """A copy of the last ``count`` steps, or of all if there are fewer, oldest first."""
+        rows = np.arange(self._steps - min(count, len(self)), self._steps) % self._size("last")
+        return self.data.take(rows).compact()
+
     def _size(self, name: str) -> int:
         return len(self._arrays[name])
 
@@ -111,9 +117,52 @@ class Segments(NamedTuple):
 def segments(data: Transitions, starts: Array, length: int, count: int) -> Segments:
     """``count`` segments that begin at some of ``starts``, preferring those not cut short."""
     rows = (starts[:, None] + np.arange(length)) % len(data)
-    last = data.last[rows].astype(bool)
-    real = last.cumsum(axis=1) == last
+    real = _until_first(data.last[rows].astype(bool))
     absorbed = ~real & (data.terminated[rows] & real).any(axis=1, keepdims=True)
     chosen = np.argsort(~(real | absorbed)[:, -1], kind="stable")[:count]
     rows = (starts[:, None] + real.cumsum(axis=1) - 1) % len(data)
     return Segments(rows[chosen], real[chosen], absorbed[chosen])
+
+
+class Sample(NamedTuple):
+    """Steps with the parts of their targets: ``returns + discounts * V(next_obs)``."""
+
+    obs: Array
+    actions: Array
+    returns: Array
+    next_obs: Array
+    discounts: Array
+
+
+def n_step_sample(
+    data: Transitions, starts: Array, n: int, gamma: float, view: RewardView | None = None
+) -> Sample:
+    """Σ_k γ^k r[t+k] over up to ``n`` steps from each of ``starts``, as ``view`` shows them.
+
+    A sum that meets a time-out or the end of the recording bootstraps from there. The view is
+    called once, and decides which steps are terminations.
+    """
+    rows = (starts[:, None] + np.arange(n)) % len(data)
+    real = _until_first(data.last[rows])
+    steps = data.take(rows[real])
+    steps = view(steps) if view else steps
+    if steps.actions is None:
+        raise ValueError("Off-policy learning needs actions, and this experience has none.")
+    if steps.rewards is None or np.isnan(steps.rewards).any():
+        raise ValueError("Some of this experience has no rewards, and no view gives it any.")
+    # The places in ``steps`` of each start's rows, the last real one repeated.
+    places = real.cumsum().reshape(real.shape) - 1
+    real &= _until_first(steps.terminated[places])
+    lengths, first = real.sum(axis=1), places[:, 0]
+    returns = (steps.rewards[places] * real) @ gamma ** np.arange(n)
+    final = first + lengths - 1
+    discounts = np.where(steps.terminated[final], 0, gamma**lengths)
+    return Sample(
+        steps.obs(first), steps.actions[first], returns.astype(np.float32), steps.next_obs(final),
+        discounts.astype(np.float32),
+    )  # fmt: skip
+
+
+def _until_first(flags: Array) -> Array:
+    """True along each row up to its first flag, that one included."""
+    return np.equal(flags.cumsum(axis=1), flags)  # type: ignore[no-any-return]

@@ -12,8 +12,15 @@ from irlkit.core.hardware import conv_dtype, default_device
 from irlkit.core.spaces import as_batch
 from irlkit.core.task import Task
 from irlkit.core.types import Array, Json
-from irlkit.nets.distributions import make_distribution
+from irlkit.nets.distributions import (
+    Boltzmann,
+    Distribution,
+    NoisyTanh,
+    SquashedNormal,
+    make_distribution,
+)
 from irlkit.nets.layers import Conv, Dense
+from irlkit.nets.relu_mlp import ReluMLP
 from irlkit.nets.tanh_mlp import TanhMLP
 from irlkit.nets.torsos import Cnn, VectorTorso, make_torso
 
@@ -24,14 +31,16 @@ class Architecture:
 
     #: The torso for images.
     cnn: Cnn = "small"
-    #: Widths of the tanh layers after the torso. The critic has its own.
+    #: Widths of the dense layers after the torso. The critic has its own.
     hidden: tuple[int, ...] = ()
     #: Whether to standardise vectors and to subtract the background from images.
     normalise: bool = True
 
 
-class ActorCritic(nn.Module):
-    """A shared torso, a head for π(a|s) and a head for V(s)."""
+class PolicyNetwork(nn.Module):
+    """A torso, a head on its features, and the distribution that reads the head's outputs."""
+
+    distribution: Distribution
 
     def __init__(self, task: Task, architecture: Architecture) -> None:
         super().__init__()
@@ -39,15 +48,50 @@ class ActorCritic(nn.Module):
         self.torso = make_torso(
             task.observation_space, task.layout, architecture.normalise, architecture.cnn
         )
-        self.distribution = make_distribution(task.action_space)
-        sizes = (self.torso.features, *architecture.hidden)
-        self.actor = TanhMLP(sizes, self.distribution.size, gain=0.01)
-        self.critic = TanhMLP(sizes, 1, gain=1.0)
         # Small dense networks run faster on the CPU than a GPU can be handed them.
         self.device = (
             torch.device("cpu") if isinstance(self.torso, VectorTorso) else default_device()
         )
+
+    def head(self, features: Tensor) -> Tensor:
+        """The distribution's parameters, from the torso's features."""
+        raise NotImplementedError
+
+    def features(self, obs: Array) -> Tensor:
+        """What the torso makes of observations."""
+        return self.torso.forward(self.torso.prepare(obs))  # type: ignore[no-any-return]
+
+    def outputs(self, obs: Array) -> Tensor:
+        """The distribution's parameters alone."""
+        return self.head(self.features(obs))
+
+    def log_prob(self, obs: Array, actions: Array) -> Tensor:
+        """log π(a|s) for each pair."""
+        chosen = self.distribution.prepare(actions, self.device)
+        return self.distribution.forward(self.outputs(obs), chosen)[0]
+
+    def for_acting(self) -> Self:
+        """A copy whose convolutional weights are cast once, and not at every step."""
+        copy = deepcopy(self).requires_grad_(False)
+        for layer in copy.modules():
+            if isinstance(layer, Conv | Dense):
+                layer.weight.data = layer.weight.to(conv_dtype(self.device))
+        return copy
+
+
+class ActorCritic(PolicyNetwork):
+    """A shared torso, a head for π(a|s) and a head for V(s)."""
+
+    def __init__(self, task: Task, architecture: Architecture) -> None:
+        super().__init__(task, architecture)
+        self.distribution = make_distribution(task.action_space)
+        sizes = (self.torso.features, *architecture.hidden)
+        self.actor = TanhMLP(sizes, self.distribution.size, gain=0.01)
+        self.critic = TanhMLP(sizes, 1, gain=1.0)
         self.to(self.device)
+
+    def head(self, features: Tensor) -> Tensor:
+        return self.actor.forward(features)
 
     def forward(self, x: Any) -> tuple[Tensor, Tensor]:
         """The distribution's parameters and V(s), from ``torso.prepare(obs)``."""
@@ -59,22 +103,22 @@ class ActorCritic(nn.Module):
         hidden = (self.torso, *list(self.actor)[:-1], *list(self.critic)[:-1])
         return [p for part in hidden for p in part.parameters() if p.ndim > 1]
 
-    def for_acting(self) -> Self:
-        """A copy whose convolutional weights are cast once, and not at every step."""
-        copy = deepcopy(self).requires_grad_(False)
-        for layer in copy.modules():
-            if isinstance(layer, Conv | Dense):
-                layer.weight.data = layer.weight.to(conv_dtype(self.device))
-        return copy
 
-    def outputs(self, obs: Array) -> Tensor:
-        """The distribution's parameters alone."""
-        return self.actor.forward(self.torso.forward(self.torso.prepare(obs)))
+#: The distributions of off-policy learners, by the name under which a file records them.
+DISTRIBUTIONS = {"boltzmann": Boltzmann, "squashed": SquashedNormal, "tanh": NoisyTanh}
 
-    def log_prob(self, obs: Array, actions: Array) -> Tensor:
-        """log π(a|s) for each pair."""
-        chosen = self.distribution.prepare(actions, self.device)
-        return self.distribution.forward(self.outputs(obs), chosen)[0]
+
+class ReluActor(PolicyNetwork):
+    """The policy of an off-policy learner: a torso, ReLU layers and one of ``DISTRIBUTIONS``."""
+
+    def __init__(self, task: Task, architecture: Architecture, kind: str) -> None:
+        super().__init__(task, architecture)
+        self.kind, self.distribution = kind, DISTRIBUTIONS[kind](task.action_space)
+        self.actor = ReluMLP((self.torso.features, *architecture.hidden, self.distribution.size))
+        self.to(self.device)
+
+    def head(self, features: Tensor) -> Tensor:
+        return self.actor.forward(features)[0]
 
 
 class NetworkPolicy:
@@ -82,11 +126,11 @@ class NetworkPolicy:
 
     kind = "policy"
 
-    def __init__(self, net: ActorCritic, rng: np.random.Generator | None = None) -> None:
+    def __init__(self, net: PolicyNetwork, rng: np.random.Generator | None = None) -> None:
         self.net, self.task, self._rng = net, net.task, rng
 
     @classmethod
-    def snapshot(cls, net: ActorCritic) -> Self:
+    def snapshot(cls, net: PolicyNetwork) -> Self:
         """A copy of ``net`` that further training leaves alone."""
         return cls(deepcopy(net).requires_grad_(False))
 
@@ -106,13 +150,17 @@ class NetworkPolicy:
             "architecture": asdict(self.net.architecture),
             "weights": self.net.state_dict(),
             "rng": self._rng and self._rng.bit_generator.state,
-        }
+        } | ({"distribution": self.net.kind} if isinstance(self.net, ReluActor) else {})
 
     @classmethod
     def from_state(cls, state: Json) -> Self:
         """Invert :meth:`to_state`."""
         shape = {**state["architecture"], "hidden": tuple(state["architecture"]["hidden"])}
-        net = ActorCritic(Task.from_json(state["task"]), Architecture(**shape))
+        parts, kind = (
+            (Task.from_json(state["task"]), Architecture(**shape)),
+            state.get("distribution"),
+        )
+        net = ReluActor(*parts, kind) if kind else ActorCritic(*parts)
         net.load_state_dict(state["weights"])
         rng = None
         if state["rng"]:

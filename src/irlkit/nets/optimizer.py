@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from copy import deepcopy
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from irlkit.core.hardware import conv_dtype, keep_freed_memory
 from irlkit.core.types import Json
+
+Net = TypeVar("Net", bound=nn.Module)
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -63,10 +66,14 @@ class Optimizer:
         """Take one step at ``decay`` times the learning rate."""
         self.grad.zero_()
         loss.backward()
+        self.step(decay)
+
+    def step(self, decay: float = 1.0) -> None:
+        """Like :meth:`minimise`, along the gradient that the parameters hold already."""
         norm = float(self.grad.dot(self.grad)) ** 0.5
         if not math.isfinite(norm):
             raise FloatingPointError(
-                f"The loss is {loss.item()} and its gradient's norm is {norm}. The usual causes "
+                f"The norm of the loss's gradient is {norm}. The usual causes "
                 "are a NaN or huge observation or reward, and too high a learning rate."
             )
         if norm > self.max_norm:
@@ -75,8 +82,9 @@ class Optimizer:
         if self.weight_decay:
             self.flat *= 1 - lr * self.weight_decay
         weights, grads, momentum = self._adam
-        adam(
-            weights, grads, momentum, [self.variance], [], [self.count], fused=True, amsgrad=False,
+        # The kernel behind torch.optim.Adam(fused=True), whose wrapper costs more than it does.
+        torch._fused_adam_(
+            weights, grads, momentum, [self.variance], [], [self.count.add_(1)], amsgrad=False,
             beta1=0.9, beta2=0.999, lr=lr, weight_decay=0, eps=self.eps, maximize=False,
         )  # fmt: skip
         for span, rows in self.matrices:
@@ -92,3 +100,27 @@ class Optimizer:
     def load_state_dict(self, state: Json) -> None:
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])
+
+
+class Target(Generic[Net]):
+    """``net`` is a copy of a network, in which the weights that ``optimizer`` trains lag behind.
+
+    Buffers, such as the statistics of the inputs, are shared with the original.
+    """
+
+    def __init__(self, net: Net, optimizer: Optimizer) -> None:
+        self.net = deepcopy(net, {id(b): b for b in net.buffers()}).requires_grad_(False)
+        self.source, self.flat = optimizer.flat, optimizer.flat.clone()
+        for p, copy in zip(net.parameters(), self.net.parameters(), strict=True):
+            if p.untyped_storage().data_ptr() == self.source.data_ptr():
+                copy.data = self.flat.as_strided(p.shape, p.stride(), p.storage_offset())
+
+    def follow(self, rate: float) -> None:
+        """θ′ ← θ′ + rate (θ − θ′)."""
+        self.flat.lerp_(self.source, rate)
+
+    def state_dict(self) -> Json:
+        return {"weights": self.flat}
+
+    def load_state_dict(self, state: Json) -> None:
+        self.flat.copy_(state["weights"])

@@ -22,7 +22,7 @@ class Torso(nn.Module):
     """``forward(prepare(obs))`` gives float32 ``(batch, features)``.
 
     ``prepare`` does the work that no weight takes part in, once for a batch that is read often.
-    ``index_select(0, rows)`` picks rows of its result.
+    ``index_select(0, rows)`` picks rows of its result, and ``split(size)`` divides it.
     """
 
     features: int
@@ -82,6 +82,10 @@ class _Parts(dict[str, Any]):
 
     def index_select(self, dim: int, rows: Tensor) -> "_Parts":
         return _Parts({key: part.index_select(dim, rows) for key, part in self.items()})
+
+    def split(self, size: int) -> "list[_Parts]":
+        pieces = zip(*(part.split(size) for part in self.values()), strict=True)
+        return [_Parts(zip(self, piece, strict=True)) for piece in pieces]
 
 
 class DictTorso(Torso):

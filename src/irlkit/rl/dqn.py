@@ -1,0 +1,75 @@
+"""Deep Q-learning (Mnih et al. 2015), with double (van Hasselt et al. 2016) and n-step targets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from irlkit.core.config import check, fill
+from irlkit.core.task import Task
+from irlkit.core.types import AnyEnv, Array
+from irlkit.rl.off_policy import (
+    Minibatch,
+    OffPolicy,
+    OffPolicyConfig,
+    is_discrete,
+    off_policy_defaults,
+)
+
+
+@dataclass(frozen=True)
+class DQNConfig(OffPolicyConfig):
+    """Settings of :class:`DQN`. Fields left at None are chosen from the spaces."""
+
+    #: The online network chooses the next action, and the target network values it.
+    double: bool = True
+    #: The chance of a random action falls from 1 to this over the share ``exploration`` of the run.
+    epsilon: float = 0.02
+    exploration: float = 0.2
+    #: Errors above this count linearly (Huber's loss). None keeps the squared error.
+    huber: float | None = None
+    #: ``log_prob`` and ``policy.sampling`` use softmax(Q / temperature).
+    temperature: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check(self, "exploration huber temperature", fractions="epsilon exploration")
+
+
+class DQN(OffPolicy):
+    """Acts ε-greedily, and regresses Q(s, a) on Σ_k γ^k r_k + γ^n Q′(s_n, argmax_b Q(s_n, b)).
+
+    Q′ is a copy of Q that lags behind it. Actions must be discrete.
+    """
+
+    def __init__(self, env: AnyEnv | Task, config: DQNConfig | None = None, seed: int = 0) -> None:
+        task = Task.of(env)
+        if not is_discrete(task.action_space):
+            raise TypeError(f"DQN needs discrete actions, not {task.action_space}. Try irlkit.SAC.")
+        defaults = off_policy_defaults(
+            task, horizon=16, updates_per_step=1 / 8, batch_size=128, learning_rate=1e-3,
+            lr_schedule="linear", n_step=3, target_rate=0.02, hidden=(128, 128),
+        )  # fmt: skip
+        super().__init__(task, fill(config, DQNConfig, defaults), seed, "boltzmann", critics=0)
+        self.net.distribution.get_buffer("temperature").fill_(self.config.temperature)
+
+    @property
+    def epsilon(self) -> float:
+        """The chance of a random action now."""
+        c = self.config
+        return float(max(c.epsilon, 1 - (1 - c.epsilon) * (1 - self.remaining) / c.exploration))
+
+    def explore(self, obs: Array) -> Array:
+        distribution = self.net.distribution
+        actions = distribution.choose(self.net.outputs(obs), None)
+        if count := np.count_nonzero(random := self.rng.random(len(obs)) < self.epsilon):
+            actions[random] = distribution.uniform(int(count), self.rng)
+        return actions
+
+    def improve(self, batch: Minibatch, lr_decay: float) -> dict[str, Tensor]:
+        values = choosing = self.target_critic.trace(self.target_torso.forward(batch.next_x))[-1]
+        if self.config.double:
+            choosing = self.critic.trace(self.net.torso.forward(batch.next_x))[-1]
+        best = values.gather(2, choosing.argmax(2, keepdim=True)).view(-1)
+        targets = batch.returns.addcmul(batch.discounts, best)
+        return self.fit_critic(batch, targets, lr_decay, self.config.huber)[2]
