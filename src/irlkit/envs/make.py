@@ -16,6 +16,8 @@ from irlkit.envs.atari import GAMES, Atari, Game, SingleAtari
 from irlkit.envs.catcher import Catcher, SingleCatcher
 from irlkit.envs.frames import FrameSource, PixelVectorEnv, check_boxes
 from irlkit.envs.ple import PLEEnv
+from irlkit.envs.registration import NAMESPACE
+from irlkit.envs.world import WorldVectorEnv
 from irlkit.envs.wrappers import CheckActions, GreyFrames, MaskFrames, StackFrames
 
 EnvSpec: TypeAlias = str | Callable[..., Env]
@@ -44,8 +46,8 @@ def make_env(spec: EnvSpec, num_envs: int = 16, seed: int = 0, **options: Any) -
         source = Atari(recipe.rom, num_envs, recipe.pixel["sticky"], torch.get_num_threads())
     if source:
         env = PixelVectorEnv(source, recipe.pixel["stack"], recipe.pixel["mask"], recipe.fill)
-    elif recipe.name and not options and _has_native_vector_env(recipe):
-        env = gym.make_vec(recipe.name, num_envs)
+    elif recipe.name and not recipe.pixel and _has_native_vector_env(recipe):
+        env = gym.make_vec(recipe.name, num_envs, **recipe.rest)
     else:
         env = gym.vector.SyncVectorEnv([recipe.single] * num_envs)
     env = _SeedFirstReset(env, seed)
@@ -139,8 +141,9 @@ class _Recipe:
         options = {k: v for k, v in {**self.pixel, **self.rest}.items() if k != "render_mode"}
         made = {"options": json.loads(json.dumps(options, default=str)), "arcade": self.arcade}
         named = {"name": self.name} if self.name else {}
+        own = env.metadata.get("irlkit", {}) if isinstance(env.unwrapped, WorldVectorEnv) else {}
         # A new dictionary, since Gymnasium shares one between the instances of a class.
-        env.metadata = {**env.metadata, "irlkit": {**named, **made, **more}}
+        env.metadata = {**env.metadata, "irlkit": {**own, **named, **made, **more}}
 
 
 def _resolve(spec: str) -> tuple[str, str | None]:
@@ -164,7 +167,10 @@ def _resolve(spec: str) -> tuple[str, str | None]:
 def _has_native_vector_env(recipe: _Recipe) -> bool:
     found = gym.registry.get(recipe.name or "")
     # ALE's older ids have one too, but with other observations than their single version.
-    return bool(found and found.vector_entry_point and "game" not in found.kwargs)
+    if not (found and found.vector_entry_point and "game" not in found.kwargs):
+        return False
+    # Other people's vector environments need not take their single version's options.
+    return found.namespace == NAMESPACE or not recipe.rest
 
 
 class _SeedFirstReset(gym.vector.VectorWrapper[Any, Any, Any]):
