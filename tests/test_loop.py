@@ -40,7 +40,7 @@ def test_a_time_out_bootstraps_from_the_real_last_observation(mode):
     config = ik.PPOConfig(gamma=0.5, gae_lambda=0.0, scale_rewards=False, normalise=False)
     ppo, batch = ik.PPO(env, config), rollout(env, 9)
     ppo.net.forward = lambda x: (None, 10 * x[:, 1])
-    advantages = ppo._advantages(batch, 10 * batch.obs()[:, 1])
+    advantages = ppo.advantages(batch, 10 * batch.obs()[:, 1], lam=0.0)
     # 1 + 0.5 × 50 − 40 at the time-out, and 1 − 20 at the termination.
     assert advantages[[4, 7]].tolist() == [-14, -19]
 

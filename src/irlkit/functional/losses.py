@@ -4,6 +4,11 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 
+def standardised(advantages: Tensor) -> Tensor:
+    """With mean 0 and deviation 1, as the surrogates take them."""
+    return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+
+
 def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
     """−E[min(ρA, clip(ρ, 1 − ε, 1 + ε) A)], with ρ = π/π_old (Schulman et al. 2017, eq. 7)."""
     # The minimum is ρA capped at A + ε|A|, which takes half the operations to differentiate.

@@ -10,7 +10,7 @@ from irlkit.core.types import Array
 Schedule: TypeAlias = Literal["constant", "linear", "cosine"]
 
 
-def discounted_sums(x: Array, discount: float, last: Array) -> Array:
+def discounted_sums(x: Array, discount: float | Array, last: Array) -> Array:
     """y[t] = x[t] + discount · y[t+1], restarting after each ``last``. All arrays are ``(N,)``."""
     y, carry = x.astype(np.float64), np.where(last, 0.0, discount)
     # A doubling scan: log2(longest run) vector operations in place of N scalar ones.
@@ -37,8 +37,25 @@ def gae(
     A[t] = Σ_k (γλ)^k δ[t+k], with δ = r + γ (1 − terminated) V(s′) − V(s). The sum stops at
     ``last``, so a time-out bootstraps from V(s′) and nothing crosses into the next episode.
     """
+    return vtrace(rewards, values, next_values, terminated, last, gamma, lam, 1.0)
+
+
+def vtrace(
+    rewards: Array,
+    values: Array,
+    next_values: Array,
+    terminated: Array,
+    last: Array,
+    gamma: float,
+    lam: float,
+    weights: float | Array,
+) -> Array:
+    """:func:`gae` for the steps of another policy, with importance ``weights`` ρ.
+
+    A[t] = ρ[t] δ[t] + γλ min(ρ[t], 1) A[t+1], which is v − V(s) in Espeholt et al. (2018, eq. 1).
+    """
     deltas = rewards + gamma * np.where(terminated, 0, next_values) - values
-    return discounted_sums(deltas, gamma * lam, last)
+    return discounted_sums(weights * deltas, gamma * lam * np.minimum(weights, 1.0), last)
 
 
 def decay(schedule: Schedule, remaining: float) -> float:

@@ -98,6 +98,11 @@ class ActorCritic(PolicyNetwork):
         features = self.torso.forward(x)
         return self.actor.forward(features), self.critic.forward(features).squeeze(1)
 
+    def policy_parameters(self) -> list[nn.Parameter]:
+        """All but those of the head for V(s)."""
+        parts = (self.torso, self.actor, self.distribution)
+        return [p for part in parts for p in part.parameters()]
+
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights of every layer but the two output layers."""
         hidden = (self.torso, *list(self.actor)[:-1], *list(self.critic)[:-1])

@@ -1,6 +1,7 @@
 """Action distributions. Each reads its parameters from the rows of one tensor."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -39,6 +40,18 @@ class Distribution(nn.Module):
         """log π(a|s) for each row, and the mean entropy."""
         raise NotImplementedError
 
+    def statistics(self, outputs: Tensor) -> Tensor:
+        """All that π(·|s) depends on, in a row for each state: what ``kl`` and ``metric`` read."""
+        return outputs
+
+    def kl(self, old: Tensor, new: Tensor) -> Tensor:
+        """The mean of KL(old ‖ new)."""
+        raise NotImplementedError
+
+    def metric(self, statistics: Tensor) -> Callable[[Tensor], Tensor]:
+        """Multiplies each row by the Fisher matrix of its state: the Hessian of the KL."""
+        raise NotImplementedError
+
 
 class Categorical(Distribution):
     """A softmax for a Discrete space, or one for each entry of a MultiDiscrete."""
@@ -65,12 +78,27 @@ class Categorical(Distribution):
         return to_tensor(columns.astype(np.int64), device)
 
     def forward(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        logs = self._logs(outputs)
+        return logs.gather(0, actions.T).sum(0), (logs.exp() * logs).sum() / -len(outputs)
+
+    def kl(self, old: Tensor, new: Tensor) -> Tensor:
+        logs = self._logs(old)
+        return (logs.exp() * (logs - self._logs(new))).sum() / len(old)
+
+    def metric(self, statistics: Tensor) -> Callable[[Tensor], Tensor]:
+        chances = self._logs(statistics).exp().split(self.counts)
+
+        def product(v: Tensor) -> Tensor:
+            pairs = zip(chances, v.T.split(self.counts), strict=True)
+            return torch.cat([p * (x - (p * x).sum(0)) for p, x in pairs]).T
+
+        return product
+
+    def _logs(self, outputs: Tensor) -> Tensor:
         # With the batch as the last axis, the softmax is vectorised however few actions there are.
         if len(self.counts) == 1:
-            logs = outputs.T.log_softmax(0)
-        else:
-            logs = torch.cat([part.log_softmax(0) for part in outputs.T.split(self.counts)])
-        return logs.gather(0, actions.T).sum(0), (logs.exp() * logs).sum() / -len(outputs)
+            return outputs.T.log_softmax(0)
+        return torch.cat([part.log_softmax(0) for part in outputs.T.split(self.counts)])
 
 
 class Boltzmann(Categorical):
@@ -143,7 +171,7 @@ class ClippedNormal(OverBox):
     """A Gaussian whose samples are clipped to a Box, with the bounds mapped to ±1.
 
     An action on a bound has the probability of the whole tail beyond it (Fujita and Maeda 2018).
-    The entropy is that of the Gaussian before clipping.
+    The entropy and the KL are those of the Gaussian before clipping.
     """
 
     edges: Tensor
@@ -168,6 +196,18 @@ class ClippedNormal(OverBox):
         logs = torch.where(below | above, log_ndtr(torch.where(below, z, -z)), density)
         entropy = self.log_std.sum() + self.log_radius + self.size * (0.5 + HALF_LOG_2PI)
         return logs.sum(1), entropy
+
+    def statistics(self, outputs: Tensor) -> Tensor:
+        return torch.cat([outputs, self.log_std.expand_as(outputs)], 1)
+
+    def kl(self, old: Tensor, new: Tensor) -> Tensor:
+        (shift, growth), log_std = (old - new).chunk(2, 1), new.chunk(2, 1)[1]
+        squares = (2 * growth).expm1() + (shift / log_std.exp()).square()
+        return (0.5 * squares - growth).sum() / len(old)
+
+    def metric(self, statistics: Tensor) -> Callable[[Tensor], Tensor]:
+        precision = (-2 * statistics.chunk(2, 1)[1]).exp()
+        return torch.cat([precision, torch.full_like(precision, 2)], 1).mul
 
 
 class NoisyTanh(ClippedNormal):

@@ -66,14 +66,15 @@ class Optimizer:
         """Take one step at ``decay`` times the learning rate."""
         self.grad.zero_()
         loss.backward()
-        self.step(decay)
+        self.step(decay, loss)
 
-    def step(self, decay: float = 1.0) -> None:
+    def step(self, decay: float = 1.0, loss: Tensor | None = None) -> None:
         """Like :meth:`minimise`, along the gradient that the parameters hold already."""
         norm = float(self.grad.dot(self.grad)) ** 0.5
         if not math.isfinite(norm):
+            value = "" if loss is None else f"The loss is {loss.item()}. "
             raise FloatingPointError(
-                f"The norm of the loss's gradient is {norm}. The usual causes "
+                f"{value}The gradient's norm is {norm}. The usual causes "
                 "are a NaN or huge observation or reward, and too high a learning rate."
             )
         if norm > self.max_norm:

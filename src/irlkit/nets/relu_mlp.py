@@ -24,8 +24,8 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
     if min(rows, inner, columns) < 32:
         if inner == 1:
             return a * b
-        if a.is_cpu and (rows == 1 or columns == 1):
-            # torch's is up to twenty times slower on some CPUs.
+        if a.is_cpu and columns <= 8:
+            # torch's is several times slower on some CPUs.
             return torch.from_numpy(np.matmul(a.numpy(), b.numpy()))
     elif copies * rows * inner * columns >= WORTH_CASTING:
         dtype = conv_dtype(a.device)

@@ -59,3 +59,7 @@ class TanhMLP(nn.Sequential):
         if torch.is_grad_enabled():
             return _OneNode.apply(input, *self._flat)  # type: ignore[no-any-return,no-untyped-call]
         return _activations(input, self._flat)[-1]
+
+    def layer_by_layer(self, x: Tensor) -> Tensor:
+        """The same outputs, with a graph that can be differentiated twice."""
+        return super().forward(x)  # type: ignore[no-any-return,no-untyped-call]

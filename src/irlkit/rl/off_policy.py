@@ -66,7 +66,7 @@ def off_policy_defaults(task: Task, **on_vectors: Any) -> dict[str, Any]:
     if task.pixels:
         return on_vectors | {
             "horizon": 32, "updates_per_step": 1 / 16, "batch_size": 64, "learning_rate": 5e-4,
-            "n_step": 3, "target_rate": 0.02, "replay_steps": 100_000, "warmup_steps": 1000,
+            "n_step": 3, "target_rate": 0.02, "replay_steps": 50_000, "warmup_steps": 1000,
             "hidden": (128,),
         }  # fmt: skip
     return {"replay_steps": 1_000_000, "warmup_steps": 1000} | on_vectors
@@ -172,6 +172,9 @@ class OffPolicy(BaseLearner):
             raise ValueError(f"{type(self).__name__} cannot replay steps that have no actions.")
         if batch.rewards is None:
             batch = replace(batch, rewards=np.full(len(batch), np.nan, np.float32))
+        if len(batch.frames) > 2 * batch.index.size:
+            # Rows taken from a larger whole come with all of its frames.
+            batch = batch.compact()
         self.net.torso.observe(batch.frames)
         self.replay.add(batch)
 

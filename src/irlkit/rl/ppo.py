@@ -3,23 +3,23 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from irlkit.core.config import check, fill
-from irlkit.core.hardware import seeded
-from irlkit.core.learner import BaseLearner
-from irlkit.core.protocols import RewardView
 from irlkit.core.task import Task
-from irlkit.core.transitions import Transitions
-from irlkit.core.types import AnyEnv, Array, Json, Metrics
-from irlkit.functional.losses import adapt_kl_penalty, clipped_surrogate, kl_surrogate, sampled_kl
-from irlkit.functional.returns import Schedule, decay, discounted_sums, gae
-from irlkit.nets.actor import ActorCritic, Architecture, NetworkPolicy
-from irlkit.nets.inputs import Moments, to_tensor
+from irlkit.core.types import AnyEnv, Metrics
+from irlkit.functional.losses import (
+    adapt_kl_penalty,
+    clipped_surrogate,
+    kl_surrogate,
+    sampled_kl,
+    standardised,
+)
+from irlkit.functional.returns import Schedule, decay
+from irlkit.nets.inputs import to_tensor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.nets.torsos import Cnn
+from irlkit.rl.on_policy import OnPolicy, Rollout
 
 
 @dataclass(frozen=True)
@@ -82,79 +82,38 @@ def _defaults(task: Task) -> dict[str, Any]:
     }  # fmt: skip
 
 
-class PPO(BaseLearner):
+class PPO(OnPolicy):
     """An actor-critic that maximises a clipped or KL-penalised surrogate of the return."""
 
     state = ("net", "optimizer", "returns", "kl_penalty", "rng", "steps")
 
     def __init__(self, env: AnyEnv | Task, config: PPOConfig | None = None, seed: int = 0) -> None:
-        super().__init__(env, seed)
-        self.config = c = fill(config, PPOConfig, _defaults(self.task))
-        with seeded(seed):
-            self.net = ActorCritic(self.task, Architecture(c.cnn, c.hidden or (), c.normalise))
+        task = Task.of(env)
+        c = fill(config, PPOConfig, _defaults(task))
+        super().__init__(task, c, seed)
         self.optimizer = Optimizer(
             self.net.parameters(),
-            self.config.learning_rate,
+            c.learning_rate,
             max_norm=c.max_grad_norm,
             eps=1e-5,
             muon=self.net.hidden_matrices() if c.optimizer == "muon" else (),
         )
-        self.returns = Moments()
         self.kl_penalty = 1.0
-        self._acting: ActorCritic | None = None
 
-    def load_state_dict(self, state: Json) -> None:
-        super().load_state_dict(state)
-        self._acting = None
-
-    @property
-    def horizon(self) -> int:
-        return int(self.config.horizon)
-
-    @property
-    def gamma(self) -> float:
-        return float(self.config.gamma)
-
-    @property
-    def policy(self) -> NetworkPolicy:
-        """A snapshot that takes the most likely action."""
-        return NetworkPolicy.snapshot(self.net)
-
-    @torch.no_grad()
-    def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
-        if not self.task.pixels:
-            # A small network evaluates the whole rollout later for less than it would cost now.
-            return self.net.distribution.choose(self.net.outputs(obs), self.rng), {}
-        if self._acting is None:
-            self._acting = self.net.for_acting()
-        outputs, values = self._acting.forward(self._acting.torso.prepare(obs))
-        extras = {"outputs": outputs.numpy(force=True), "values": values.numpy(force=True)}
-        return self.net.distribution.choose(outputs, self.rng), extras
-
-    @torch.no_grad()
-    def log_prob(self, obs: Array, actions: Array) -> Tensor:
-        return self.net.log_prob(obs, actions)
-
-    def learn(self, batch: Transitions, view: RewardView | None = None) -> Metrics:
-        c, net, self._acting = self.config, self.net, None
-        batch = view(batch) if view else batch
-        assert batch.actions is not None
-        if first := self.steps == 0:
-            net.torso.observe(batch.frames)
-        x = net.torso.prepare(batch.obs())
-        actions = net.distribution.prepare(batch.actions, net.device)
+    def improve(self, rollout: Rollout) -> Metrics:
+        c, net, (batch, x, actions) = self.config, self.net, rollout
         with torch.no_grad():
-            if first or "values" not in batch.extras:
+            # The first rollout was played before the inputs' statistics were known.
+            if self.steps == 0 or "values" not in batch.extras:
                 outputs, values = net.forward(x)
             else:
                 outputs, values = (
                     to_tensor(batch.extras[k], net.device) for k in ("outputs", "values")
                 )
             old_log_probs, _ = net.distribution(outputs, actions)
-            advantages = to_tensor(self._advantages(batch, values.numpy(force=True)), net.device)
-            targets = advantages + values
-            advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
-            per_step = torch.stack([old_log_probs, advantages, targets])
+            estimates = self.advantages(batch, values.numpy(force=True), c.gae_lambda)
+            advantages = to_tensor(estimates, net.device)
+            per_step = torch.stack([old_log_probs, standardised(advantages), advantages + values])
 
         lr_decay = decay(c.lr_schedule, self.remaining)
         clip = c.clip * decay(c.clip_schedule, self.remaining)
@@ -182,21 +141,4 @@ class PPO(BaseLearner):
         kl = float(sampled_kl(torch.cat(log_ratios)))
         if c.objective == "kl":
             self.kl_penalty = adapt_kl_penalty(self.kl_penalty, kl, c.kl_target)
-        if not first:
-            net.torso.observe(batch.frames)
-        self.steps += len(batch)
         return {"kl": kl, "entropy": entropy.item(), "value_loss": value_loss.item()}
-
-    def _advantages(self, batch: Transitions, values: Array) -> Array:
-        c, rewards = self.config, batch.rewards
-        assert rewards is not None
-        if c.scale_rewards:
-            self.returns.update(to_tensor(discounted_sums(rewards, c.gamma, batch.last)))
-            rewards = rewards / (float(self.returns.std.hypot(self.returns.mean)) or 1.0)
-        next_values = np.roll(values, -1)
-        ends = np.flatnonzero(batch.last)
-        _, end_values = self.net(self.net.torso.prepare(batch.next_obs(ends)))
-        next_values[ends] = end_values.numpy(force=True)
-        return gae(
-            rewards, values, next_values, batch.terminated, batch.last, c.gamma, c.gae_lambda
-        )
