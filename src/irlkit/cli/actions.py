@@ -15,7 +15,7 @@ from irlkit.encoders.registry import ENCODERS
 from irlkit.envs.make import remake_env
 from irlkit.experiments.experts import train_expert
 from irlkit.experiments.run import EVAL_SEED, run_experiment
-from irlkit.experiments.spec import Experiment, assign, build, identity, read_toml
+from irlkit.experiments.spec import Experiment, assign, build, identity, policy_file, read_toml
 from irlkit.experiments.summary import summarise
 from irlkit.loop.run_folder import CONFIG
 from irlkit.storage.files import fingerprint
@@ -139,7 +139,7 @@ def _env(name: str | None, options: list[str]) -> VectorEnv | None:
 
 
 def _policy(name: str, env: VectorEnv | None) -> ik.Policy:
-    return ik.load_expert(Path(name, "policy") if Path(name, "policy").is_file() else name, env)
+    return ik.load_expert(policy_file(name), env)
 
 
 def _scores(outcome: ik.Evaluation) -> Json:

@@ -80,7 +80,8 @@ class Train(_WithEnv):
     """Train a learner and evaluate it. The same command resumes a broken run."""
 
     method: Positional[str | None] = None
-    """airl, gail, bc or ppo."""
+    """From demonstrations: airl, gail, gcl, gangcl, density, preferences, bc, dagger or sqil. From
+    a reward: ppo, trpo, a2c, reinforce, dqn, sac or ddpg."""
     env: str | None = None
     """A game or a Gymnasium id."""
     demos: str | None = None
@@ -89,8 +90,14 @@ class Train(_WithEnv):
     """Use only this many demonstrations."""
     encoder: str | None = None
     """A built-in encoder's name, a saved encoder, or none: by default vqvae on images."""
+    learner: str | None = None
+    """The RL method inside, such as sac or trpo: by default ppo, and dqn or sac for sqil."""
+    expert: str | None = None
+    """For dagger: a saved policy or a run folder to ask: by default the bundled expert."""
+    rankings: str | None = None
+    """For preferences: a JSON file with lists of numbers of episodes in --demos, best first."""
     reward: str | None = None
-    """For ppo: a saved reward to train on, in place of the environment's."""
+    """For an RL method: a saved reward to train on, in place of the environment's."""
     steps: int | None = None
     """The lifetime budget: by default 200,000, or 300,000 on images, or 3,000 updates for bc."""
     retrain_steps: int | None = None
@@ -104,7 +111,7 @@ class Train(_WithEnv):
     config: Path | None = None
     """A TOML file with any of these settings. The command line overrides it."""
     set: Pairs = field(default_factory=list)
-    """A field of the method's config, such as preset=thesis or ppo.entropy=0.02. Repeatable."""
+    """A field of the method's config, such as preset=thesis or learner.gamma=0.9. Repeatable."""
     run_dir: Path | None = None
     """The run's folder: by default one under runs/ that is named after the settings."""
     tensorboard: bool = False

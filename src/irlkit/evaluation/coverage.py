@@ -9,7 +9,6 @@ from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array
 from irlkit.evaluation.scoring import flat, step_rewards
-from irlkit.rewards.model import RewardModel
 
 #: Wider observations are projected at random to this many features, which about keeps distances.
 FEATURES = 64
@@ -37,7 +36,7 @@ class Coverage:
     def rewards(self, reward: Reward, before: Array, rows: Array, after: Array) -> Array:
         """R(s, a, s′) for numbered states and the actions of ``rows``. No step terminates."""
         before, rows, after = np.broadcast_arrays(before, rows, after)
-        if getattr(reward, "state_only", isinstance(reward, RewardModel)):
+        if getattr(reward, "state_only", False):
             states = np.arange(len(self.states))
             return self._score(reward, states, np.zeros_like(states), states)[before]
         return self._score(reward, before.ravel(), rows.ravel(), after.ravel()).reshape(rows.shape)

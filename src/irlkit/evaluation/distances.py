@@ -38,8 +38,8 @@ def epic(
     exactly. No step counts as terminated, so the value of ending is not compared.
 
     Args:
-        a: A reward. irlkit's own, and any with the attribute ``state_only = True``, score each
-            state once. Others score each state ``draws`` times.
+        a: A reward. One with the attribute ``state_only = True``, as irlkit's have by default,
+            scores each state once. Others score each state ``draws`` times.
         b: The other reward.
         coverage: The transitions to compare on.
         gamma: The discount that shaping uses: by default the rewards' own, or else 0.99.

@@ -64,17 +64,22 @@ def retrain(
     """
     if not callable(reward):
         raise TypeError(f"Expected a reward, such as airl.reward or irlkit.load(path): {reward!r}.")
-    if control not in (None, *get_args(Control)):
-        raise ValueError(f"control must be None or one of {get_args(Control)}, got {control!r}.")
     steps, episodes = count("steps", steps), count("episodes", episodes)
     agent = PPO(env, fill(config, PPOConfig, {"gamma": getattr(reward, "gamma", None)}), seed)
-    if control:
-        reward = constant_reward if control == "constant" else untrained_reward(reward, env, seed)
+    if control is not None:
+        reward = control_reward(control, reward, env, seed)
     metrics = train(agent, env, steps, reward, run_dir)
     if run_dir is not None:
         metrics = read_metrics(run_dir)
     policy = agent.policy
     return Retraining(policy, evaluate(policy, env, episodes, seed=seed), metrics)
+
+
+def control_reward(control: str, reward: Any, env: VectorEnv, seed: int) -> Reward:
+    """What the control of that name pays in place of ``reward``."""
+    if control not in get_args(Control):
+        raise ValueError(f"control must be {' or '.join(get_args(Control))}, got {control!r}.")
+    return constant_reward if control == "constant" else untrained_reward(reward, env, seed)
 
 
 def constant_reward(obs: Any, actions: Any, next_obs: Any, terminated: Any = None) -> Array:
@@ -104,9 +109,9 @@ def untrained_reward(reward: Reward, env: VectorEnv, seed: int = 0) -> RewardMod
     model = reward.snapshot()
     # Another stream than the agent's, which is given the same seed.
     with seeded(int(np.random.default_rng([seed, 2]).integers(2**31))):
-        model.head = model.new_head()
+        model.head = model.new_head(model.state_only)
     batch = model.encoded(recorder.finish())
-    model.head.torso.observe(inputs(batch))
+    model.head.observe(inputs(batch), batch.actions)
     model.ceiling.fill_(torch.finfo().max)
-    model.fit_moments(model.raw(inputs(batch), batch.index), memory=0)
+    model.fit_moments(model.raw_steps(batch), memory=0)
     return model.requires_grad_(False)

@@ -1,5 +1,7 @@
 """Carries out an :class:`Experiment` in a run folder."""
 
+import json
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +14,22 @@ from irlkit.data.formats import load_demos
 from irlkit.encoders.fit import fit_encoder
 from irlkit.encoders.registry import ENCODERS
 from irlkit.envs.make import make_env
-from irlkit.evaluation.retraining import constant_reward, untrained_reward
-from irlkit.experiments.spec import RESULT, Experiment, build, finished_result, identity
-from irlkit.imitation.bc import BC, BCConfig
-from irlkit.irl.airl import AIRL, AIRLConfig
-from irlkit.irl.gail import GAIL, GAILConfig
+from irlkit.evaluation.retraining import control_reward
+from irlkit.experiments.methods import METHODS, RL_METHODS
+from irlkit.experiments.spec import (
+    RESULT,
+    Experiment,
+    build,
+    finished_result,
+    identity,
+    policy_file,
+)
 from irlkit.loading import EXPERTS, load, load_expert
 from irlkit.loop.episodes import collect_demos, evaluate
 from irlkit.loop.run_folder import ENCODER, read_metrics
 from irlkit.loop.train import train
-from irlkit.rl.ppo import PPO, PPOConfig
 from irlkit.storage.atomic import PathLike, write_json
 
-METHODS: dict[str, tuple[type[Any], type[Any]]] = {
-    "airl": (AIRL, AIRLConfig),
-    "gail": (GAIL, GAILConfig),
-    "bc": (BC, BCConfig),
-    "ppo": (PPO, PPOConfig),
-}
 #: Added to the seed, so that recording, retraining and evaluating share no episodes with training.
 DEMO_SEED, EVAL_SEED, RETRAIN_SEED = 10_000, 20_000, 30_000
 
@@ -43,25 +43,17 @@ def run_experiment(experiment: Experiment, run_dir: PathLike, tensorboard: bool 
         raise ValueError(f"Unknown method {e.method!r}. Choose from {', '.join(METHODS)}.")
     kind, config_kind = METHODS[e.method]
     _require_applicable(e, kind)
-    config = build(config_kind, e.config)
+    config = build(config_kind, {k: v for k, v in e.config.items() if k != "learner"})
     env = make_env(e.env, e.num_envs, e.seed, **e.env_options)
     result = identity(e)
 
     reward: Any = load(e.reward) if e.reward else None
-    if e.control == "constant":
-        reward = constant_reward
-    elif e.control == "untrained":
-        reward = untrained_reward(reward, env, e.seed)
-    elif e.control:
-        raise ValueError(f"control must be constant or untrained, got {e.control!r}.")
-    if kind.uses_reward:
-        learner = kind(env, config, seed=e.seed)
-    else:
-        demos = get_demos(e, env)
-        if demos.returns is not None:
-            result["demonstrator"] = float(demos.returns.mean())
-        parts = {"encoder": _encoder(e, env, demos, folder)} if hasattr(kind, "reward") else {}
-        learner = kind(env, demos, config, seed=e.seed, **parts)
+    if e.control:
+        reward = control_reward(e.control, reward, env, e.seed)
+    parts = _parts(e, kind, env, folder)
+    if (demos := parts.get("demos")) and demos.returns is not None:
+        result["demonstrator"] = float(demos.returns.mean())
+    learner = kind(env, config=config, seed=e.seed, **parts)
 
     steps = _default_steps(learner) if e.steps is None else e.steps
     train(learner, env, steps, reward, folder, tensorboard=tensorboard)
@@ -95,13 +87,50 @@ def get_demos(e: Experiment, env: VectorEnv) -> Demos:
 
 
 def _require_applicable(e: Experiment, kind: type[Any]) -> None:
-    """Refuse a setting that the method would silently ignore."""
+    """Refuse a setting that the method would silently ignore, or the lack of one that it needs."""
+    takes = signature(kind).parameters
     unused = ["demos", "episodes"] if kind.uses_reward else ["reward", "control"]
+    unused += [name for name in ("encoder", "learner", "expert", "rankings") if name not in takes]
     if not hasattr(kind, "reward"):
-        unused += ["encoder", "retrain_steps"]
+        unused += ["retrain_steps"]
     if given := [name for name in unused if getattr(e, name)]:
         raise ValueError(f"{e.method} has no use for {' or '.join(given)}.")
+    if "learner" in e.config and not (e.learner and isinstance(e.config["learner"], dict)):
+        raise ValueError(
+            "config.learner holds a learner's settings, and needs its name: --learner."
+        )
+    if e.learner and "ppo" in e.config:
+        raise ValueError("config.ppo is for the default learner. Put settings in config.learner.")
+    if "rankings" in takes and not (e.rankings and e.demos):
+        raise ValueError(f"{e.method} needs a file of demos, and a file of rankings of them.")
     count("eval_episodes", e.eval_episodes)
+
+
+def _parts(e: Experiment, kind: type[Any], env: VectorEnv, folder: Path) -> Json:
+    """The arguments that the method's constructor takes beside its config and its seed."""
+    takes, parts = signature(kind).parameters, Json()
+    if e.learner:
+        if e.learner not in RL_METHODS:
+            raise ValueError(f"Unknown learner {e.learner!r}. Choose from {', '.join(RL_METHODS)}.")
+        agent, config = RL_METHODS[e.learner]
+        parts["learner"] = agent(env, build(config, e.config.get("learner", {})), seed=e.seed)
+    if "expert" in takes:
+        if not e.expert and Task.of(env).name not in EXPERTS:
+            raise ValueError(f"{e.method} needs an expert to ask, and {e.env} has no bundled one.")
+        parts["expert"] = load_expert(
+            policy_file(e.expert) if e.expert else Task.of(env).name or "", env
+        )
+    if e.rankings:
+        try:
+            parts["rankings"] = json.loads(Path(e.rankings).read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise ValueError(f"{e.rankings} is not valid JSON: {error}") from None
+    # A method that can ask its expert needs no demonstrations.
+    if "demos" in takes and (e.demos or e.episodes or "expert" not in takes):
+        parts["demos"] = get_demos(e, env)
+    if "encoder" in takes:
+        parts["encoder"] = _encoder(e, env, parts["demos"], folder)
+    return parts
 
 
 def _encoder(e: Experiment, env: VectorEnv, demos: Demos, folder: Path) -> Encoder | None:

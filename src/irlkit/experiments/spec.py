@@ -11,13 +11,15 @@ from typing import Any, get_args
 from irlkit.core.types import Json
 
 RESULT = "result.json"
+#: Fields that the first release lacked. Unset, they are no part of a run's identity.
+LATER_FIELDS = ("learner", "expert", "rankings")
 
 
 @dataclass(frozen=True)
 class Experiment:
     """One run, from demonstrations to an evaluated policy."""
 
-    #: "airl", "gail", "bc" or "ppo".
+    #: A learner's name in lower case, such as "airl", "dagger", "gangcl" or "sac".
     method: str
     #: A game or a Gymnasium id.
     env: str
@@ -40,8 +42,15 @@ class Experiment:
     num_envs: int = 16
     #: Options of ``make_env``.
     env_options: Json = field(default_factory=dict)
-    #: Fields of the method's config. ``preset = "thesis"`` starts from that preset.
+    #: Fields of the method's config. ``preset = "thesis"`` starts from that preset. The table
+    #: ``learner`` has the fields of that learner's config.
     config: Json = field(default_factory=dict)
+    #: The RL method inside one that holds an agent, such as "sac". By default the method's own.
+    learner: str | None = None
+    #: For "dagger": a saved policy or a run folder to ask. By default the game's bundled expert.
+    expert: str | None = None
+    #: For "preferences": a JSON file with lists of numbers of episodes in ``demos``, best first.
+    rankings: str | None = None
 
 
 def finished_result(experiment: Experiment, run_dir: Path) -> Json | None:
@@ -57,15 +66,22 @@ def finished_result(experiment: Experiment, run_dir: Path) -> Json | None:
 def identity(experiment: Experiment) -> Json:
     """The settings, and a checksum of each file that they name."""
     inputs = {}
-    for name in ("demos", "encoder", "reward"):
+    for name in ("demos", "encoder", "reward", "expert", "rankings"):
         if (where := getattr(experiment, name)) and (path := Path(where)).exists():
+            path = Path(policy_file(where)) if name == "expert" else path
             crc = 0
             for part in [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("*"))):
                 with part.open("rb") as file:
                     while chunk := file.read(2**22):
                         crc = zlib.crc32(chunk, crc)
             inputs[name] = f"{crc:08x}"
-    return {"experiment": json.loads(json.dumps(asdict(experiment))), "inputs": inputs}
+    settings = {k: v for k, v in asdict(experiment).items() if v or k not in LATER_FIELDS}
+    return {"experiment": json.loads(json.dumps(settings)), "inputs": inputs}
+
+
+def policy_file(name: str) -> str | Path:
+    """The policy inside ``name`` if that is a run folder, and otherwise ``name``."""
+    return Path(name, "policy") if Path(name, "policy").is_file() else name
 
 
 def build(kind: type[Any], values: Json, base: Any = None) -> Any:

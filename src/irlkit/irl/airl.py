@@ -16,6 +16,7 @@ from irlkit.core.types import AnyEnv, Array, Metrics
 from irlkit.data.demos import Demos
 from irlkit.functional.losses import shaped_reward
 from irlkit.irl.adversarial import (
+    CHUNK,
     Adversarial,
     AdversarialConfig,
     Samples,
@@ -28,8 +29,6 @@ from irlkit.nets.inputs import to_tensor
 from irlkit.rewards.heads import Head, HeadShape
 from irlkit.rewards.model import inputs
 from irlkit.rl.ppo import PPOConfig
-
-CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -64,11 +63,12 @@ class AIRLConfig(AdversarialConfig):
 
 
 class AIRL(Adversarial):
-    """Learns a state-only reward g, and a policy that maximises it.
+    """Learns a reward g, by default of the state alone, and a policy that maximises it.
 
     The discriminator is D = exp f / (exp f + π(a|s)), with f = g(s) + γ h(s′) − h(s), so that
     the shaping head h can take up what belongs to the dynamics. By default g is also trained to
-    rank the demonstrations above a noisy clone and above the agent's earlier selves.
+    rank the demonstrations above a noisy clone and above the agent's earlier selves. With
+    ``state_only=False``, g(s, a) takes the place of g(s), and ranking trains its state term.
 
     Args:
         env: Read for its spaces.
@@ -76,7 +76,7 @@ class AIRL(Adversarial):
         config: The settings.
         encoder: A frozen copy feeds the discriminator, while the policy sees pixels. A built-in
             one that was never fitted is first fitted to ``demos``.
-        learner: The agent; by default a new PPO.
+        learner: The agent, such as a ``SAC`` or a ``DQN``; by default a new PPO.
         seed: Seeds the weights, the sampling and the environment's resets.
     """
 
@@ -92,7 +92,7 @@ class AIRL(Adversarial):
         seed: int = 0,
     ) -> None:
         task = Task.of(env)
-        defaults = adversarial_defaults(task)
+        defaults = adversarial_defaults(task, learner)
         if not task.pixels and getattr(config, "ranking", True):
             # Ranking has done most of the work, and a quick discriminator only unsettles the agent.
             defaults["learning_rate"] = 1e-4
@@ -137,7 +137,7 @@ class AIRL(Adversarial):
             metrics = self._pretrain(
                 self.ranking, warmup.updates(self.config.ranking.pretrain_updates)
             )
-            self.model.fit_moments(self.model.raw(inputs(batch), batch.index), memory=0)
+            self.model.fit_moments(self.model.raw_steps(batch), memory=0)
             warmup.done = True
             self.plan(self.budget)
             return metrics
@@ -160,9 +160,11 @@ class AIRL(Adversarial):
 
     def losses(self, samples: Samples) -> Iterator[tuple[Tensor, Metrics]]:
         # π is fixed throughout these updates, so it is evaluated once for all of them.
-        log_pi = torch.cat([self._log_pi(data, rows) for data, rows in samples], dim=1)
+        log_pi = torch.cat([self.log_pi(data, rows) for data, rows in samples], dim=1)
         for pair, log_probs in zip(updates(samples), log_pi, strict=True):
-            loss, metrics = self.classify(pair, self._f(*pair) - log_probs)
+            loss, metrics = self.classify(
+                pair, self._f(self.model.values(*pair), *pair) - log_probs
+            )
             if self.ranking:
                 ranked, more = self.ranking.loss(
                     self.model.head, self.expert, self.recent, self.rng
@@ -174,23 +176,15 @@ class AIRL(Adversarial):
         if self.config.agent_reward == "g":
             return super().relabel(batch, raw)
         batch, rows = self.model.encoded(batch), np.arange(len(batch))
+        g = to_tensor(self.model.raw_steps(batch) if raw is None else raw, self.shaping.device)
         with torch.no_grad():
-            f = torch.cat([self._f((batch, rows[i : i + CHUNK])) for i in rows[::CHUNK]])
-        logits = f - self._log_pi(batch, rows)
+            chunks = (rows[i : i + CHUNK] for i in rows[::CHUNK])
+            f = torch.cat([self._f(g[chunk], (batch, chunk)) for chunk in chunks])
+        logits = f - self.log_pi(batch, rows)
         return self.model.with_rewards(batch, logits.numpy(force=True))
 
-    def _f(self, *parts: tuple[Transitions, Array]) -> Tensor:
-        """f for the chosen rows of each part, end to end."""
+    def _f(self, g: Tensor, *parts: tuple[Transitions, Array]) -> Tensor:
+        """f from g, for the chosen rows of each part, end to end."""
         now = np.concatenate([inputs(data)[data.index[rows]] for data, rows in parts])
         after = np.concatenate([inputs(data)[data.next_index[rows]] for data, rows in parts])
-        g, h = self.model.head, self.shaping
-        return shaped_reward(g(now), h(now), h(after), self.model.gamma)
-
-    def _log_pi(self, data: Transitions, rows: Array) -> Tensor:
-        """log π(a|s) in the shape of ``rows``; 0 for demonstrations without actions."""
-        if self.expert.actions is None or data.actions is None:
-            return torch.zeros(rows.shape, device=self.shaping.device)
-        unique, places = np.unique(rows, return_inverse=True)
-        chunks = np.split(unique, range(CHUNK, len(unique), CHUNK))
-        values = torch.cat([self.agent.log_prob(data.obs(c), data.actions[c]) for c in chunks])
-        return values.to(self.shaping.device)[to_tensor(places.reshape(rows.shape))]
+        return shaped_reward(g, self.shaping(now), self.shaping(after), self.model.gamma)

@@ -1,12 +1,12 @@
-"""Generative adversarial imitation learning (Ho and Ermon 2016), from states alone."""
+"""Generative adversarial imitation learning (Ho and Ermon 2016)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
 from torch import Tensor
 
-from irlkit.core.config import fill
+from irlkit.core.config import check, fill
 from irlkit.core.protocols import Agent, Encoder
 from irlkit.core.task import Task
 from irlkit.core.types import AnyEnv, Metrics
@@ -18,19 +18,31 @@ from irlkit.irl.adversarial import (
     adversarial_defaults,
     updates,
 )
-from irlkit.rewards.model import inputs
 
 
 @dataclass(frozen=True)
 class GAILConfig(AdversarialConfig):
     """Settings of :class:`GAIL`. Fields left at None are chosen from the spaces."""
 
+    #: A classifier, or the critic of a Wasserstein GAN.
+    critic: Literal["logistic", "wasserstein"] = "logistic"
+    #: Bounds each weight of a Wasserstein critic, and so its Lipschitz constant.
+    weight_clip: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check(self, "weight_clip")
+
 
 class GAIL(Adversarial):
-    """Matches the expert's distribution of states, with D(s) = sigmoid(g(s)).
+    """Matches the expert's distribution of states or, with ``state_only=False``, of steps.
 
-    The agent maximises the standardised logit g. It takes the arguments of :class:`AIRL`. At the
-    optimum g is constant, so ``reward`` is a control and not something to reuse.
+    The discriminator D = sigmoid(g) minimises −E_expert[log D] − E_agent[log(1 − D)]. A Wasserstein
+    critic minimises E_agent[g] − E_expert[g] with its weights clipped (Arjovsky et al. 2017). The
+    agent maximises g, standardised; the paper's own is ``learner=TRPO(env)``.
+
+    It takes the arguments of :class:`AIRL`. At the optimum g is constant, so ``reward`` is a
+    control and not something to reuse.
     """
 
     def __init__(
@@ -42,11 +54,16 @@ class GAIL(Adversarial):
         learner: Agent | None = None,
         seed: int = 0,
     ) -> None:
-        filled = fill(config, GAILConfig, adversarial_defaults(Task.of(env)))
+        filled = fill(config, GAILConfig, adversarial_defaults(Task.of(env), learner))
         super().__init__(env, demos, filled, encoder, learner, seed)
 
     def losses(self, samples: Samples) -> Iterator[tuple[Tensor, Metrics]]:
-        head = self.model.head
         for pair in updates(samples):
-            stacks = np.concatenate([inputs(data)[data.index[rows]] for data, rows in pair])
-            yield self.classify(pair, head(stacks))
+            g = self.model.values(*pair)
+            if self.config.critic == "logistic":
+                yield self.classify(pair, g)
+                continue
+            expert, agent = g.chunk(2)
+            gap = expert.mean() - agent.mean()
+            yield -gap, {"critic_gap": gap.item()}
+            self.optimizer.flat.clamp_(-self.config.weight_clip, self.config.weight_clip)

@@ -23,17 +23,19 @@ def export_reward(
     """Trace ``reward`` to a CPU program ``(obs, next_obs, terminated) -> rewards``.
 
     Observations are tensors, or dictionaries of them, in the environment's form; ``terminated``
-    is boolean; any batch size works. With ``path``, the program is also saved for
-    ``torch.export.load``.
+    is boolean; any batch size works. A reward that reads actions takes them second, after ``obs``.
+    With ``path``, the program is also saved for ``torch.export.load``.
     """
     if not isinstance(reward, RewardModel):
         raise TypeError(f"Expected a learned reward, such as airl.reward, got {reward!r}.")
     space = batch_space(reward.task.observation_space, 3)
     obs, next_obs = (tree_map(torch.as_tensor, space.sample()) for _ in range(2))
-    example = (obs, next_obs, torch.zeros(3, dtype=torch.bool))
+    actions = torch.as_tensor(batch_space(reward.task.action_space, 3).sample())
+    given = () if reward.state_only else (actions,)
+    example = (obs, *given, next_obs, torch.zeros(3, dtype=torch.bool))
     batch = {0: torch.export.Dim.DYNAMIC}
     shapes = tree_map(lambda _: batch, example)
-    graph = _Graph(reward.snapshot()).cpu()
+    graph = (_Graph if reward.state_only else _ActionGraph)(reward.snapshot()).cpu()
     for weights in graph.parameters():
         # torch.export saves only contiguous weights without complaint.
         weights.data = weights.data.contiguous()
@@ -54,12 +56,17 @@ class _Graph(nn.Module):
         self.neutral_ends = reward.neutral_ends
 
     def forward(self, obs: Any, next_obs: Any, terminated: Tensor) -> Tensor:
-        rewards = self.scale.step(self._g(obs))
+        return self.rewards(obs, None, next_obs, terminated)
+
+    def rewards(self, obs: Any, actions: Tensor | None, next_obs: Any, ended: Tensor) -> Tensor:
+        if self.head.action and actions is not None:
+            actions = self.head.action.standardise(_flat(self.task.action_space, actions))
+        rewards = self.scale.step(self._g(obs, actions))
         if self.neutral_ends:
             return rewards
-        return rewards + terminated * self.scale.ending(self._g(next_obs))
+        return rewards + ended * self.scale.ending(self._g(next_obs, actions))
 
-    def _g(self, obs: Any) -> Tensor:
+    def _g(self, obs: Any, actions: Tensor | None) -> Tensor:
         space, layout, torso = self.task.observation_space, self.task.layout, self.head.torso
         if self.encoder is None:
             features = _features(torso, space, obs)
@@ -70,7 +77,18 @@ class _Graph(nn.Module):
                 x = _flat(space, obs)
             codes = self.encoder.encode(x).float().unflatten(0, (-1, layout.stack))
             features = torso(codes, exact=True)
-        return self.head.top(features).squeeze(1)  # type: ignore[no-any-return]
+        return self.head.score(features, actions)
+
+
+class _ActionGraph(nn.Module):
+    """The same, with the actions among its arguments."""
+
+    def __init__(self, reward: RewardModel) -> None:
+        super().__init__()
+        self.graph = _Graph(reward)
+
+    def forward(self, obs: Any, actions: Tensor, next_obs: Any, terminated: Tensor) -> Tensor:
+        return self.graph.rewards(obs, actions, next_obs, terminated)
 
 
 def _features(torso: Torso, space: Any, obs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Networks that give a state one number: AIRL's reward head and its shaping head."""
+"""Networks that give a step one number: reward heads, and AIRL's shaping head."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from irlkit.core.hardware import conv_dtype, default_device
 from irlkit.core.task import Task
 from irlkit.core.types import Array
-from irlkit.nets.inputs import Moments, to_tensor
+from irlkit.nets.inputs import Moments, VectorInput, to_tensor
 from irlkit.nets.layers import convnet, mlp, orthogonal
 from irlkit.nets.torsos import Cnn, ImageTorso, Torso, VectorTorso, make_torso
 
@@ -57,9 +57,15 @@ class CodeTorso(Torso):
 
 
 class Head(nn.Module):
-    """A function of the state, read from its frames or, with ``code``, from their codes."""
+    """A function of the state, read from its frames or, with ``code``, from their codes.
 
-    def __init__(self, task: Task, code: tuple[int, ...] | None, shape: HeadShape) -> None:
+    Unless it is ``state_only``, it is g(s) + g′(s, a). The first term can then be trained alone,
+    on experience that has no actions.
+    """
+
+    def __init__(
+        self, task: Task, code: tuple[int, ...] | None, shape: HeadShape, state_only: bool = True
+    ) -> None:
         super().__init__()
         self.layout, self.coded = task.layout, code is not None
         self.torso: Torso
@@ -70,15 +76,47 @@ class Head(nn.Module):
             self.torso = ImageTorso(task.observation_space, task.layout, True, shape.cnn, width)
         else:
             self.torso = make_torso(task.observation_space, task.layout)
-        depth = 0 if getattr(self.torso, "layers", None) else 2
-        sizes = (self.torso.features, *[shape.width] * depth)
-        self.top = mlp(sizes, nn.ReLU).append(orthogonal(nn.Linear(sizes[-1], 1), 0.1))
+        self.action = None if state_only else VectorInput(task.action_space)
+        self.build(shape.width)
         self.device = (
             torch.device("cpu") if isinstance(self.torso, VectorTorso) else default_device()
         )
         self.to(self.device)
 
-    def forward(self, stacks: Array, exact: bool = False) -> Tensor:
-        """``(batch,)`` values of ``(batch, stack, ...)`` frames or codes. ``exact`` is float32."""
+    def build(self, width: int) -> None:
+        """Make what :meth:`score` needs."""
+        depth = 0 if getattr(self.torso, "layers", None) else 2
+        self.top = _scalar_mlp(self.torso.features, width, depth)
+        if self.action:
+            inputs = self.torso.features + self.action.shape[0]
+            self.joint = _scalar_mlp(inputs, width, max(depth, 1))
+
+    def observe(self, frames: Array, actions: Array | None) -> None:
+        """Update the inputs' statistics from single frames or codes, and from actions."""
+        self.torso.observe(frames)
+        if self.action and actions is not None:
+            self.action.observe(actions)
+
+    def read(
+        self, stacks: Array, actions: Array | None, exact: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """The features of the states and, if they count, of the actions."""
         x = stacks if self.coded else stacks.reshape(len(stacks), *self.layout.shape)
-        return self.top(self.torso(self.torso.prepare(x), exact)).squeeze(1)  # type: ignore[no-any-return]
+        taken = self.action(actions) if self.action and actions is not None else None
+        return self.torso(self.torso.prepare(x), exact), taken
+
+    def score(self, features: Tensor, actions: Tensor | None) -> Tensor:
+        """``(batch,)`` values of what :meth:`read` gives."""
+        values: Tensor = self.top(features)
+        if actions is not None:
+            values = values + self.joint(torch.cat([features, actions], dim=1))
+        return values.squeeze(1)
+
+    def forward(self, stacks: Array, actions: Array | None = None, exact: bool = False) -> Tensor:
+        """``(batch,)`` values of ``(batch, stack, ...)`` frames or codes. ``exact`` is float32."""
+        return self.score(*self.read(stacks, actions, exact))
+
+
+def _scalar_mlp(inputs: int, width: int, depth: int) -> nn.Sequential:
+    sizes = (inputs, *[width] * depth)
+    return mlp(sizes, nn.ReLU).append(orthogonal(nn.Linear(sizes[-1], 1), 0.1))

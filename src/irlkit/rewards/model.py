@@ -1,4 +1,4 @@
-"""A learned, state-only reward: an encoder, a head, a normaliser and the value of ending."""
+"""A learned reward: an encoder, a head, a normaliser and the value of ending."""
 
 import math
 from copy import deepcopy
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from irlkit.core.protocols import Encoder
-from irlkit.core.spaces import as_batch
+from irlkit.core.spaces import as_actions, as_batch
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array, Json
@@ -18,6 +18,7 @@ from irlkit.encoders.frozen import FrozenEncoder
 from irlkit.encoders.registry import encoder_from_state
 from irlkit.nets.inputs import Moments, to_tensor
 from irlkit.rewards.heads import Head, HeadShape
+from irlkit.rewards.kernel import KernelHead
 from irlkit.storage.saving import encoder_state
 
 CHUNK = 256
@@ -27,6 +28,7 @@ NOVICE_STEPS = 16_384
 BONUS_GAIN = 3.0
 #: Enough to keep states in order, and too little for an agent to chase.
 SLOPE_ABOVE_CEILING = 1e-3
+NEEDS_ACTIONS = "This reward reads the action as well as the state, but no actions were given."
 Values = TypeVar("Values", Array, Tensor)
 
 
@@ -65,6 +67,9 @@ class RewardModel(nn.Module):
     plus a bonus there. The bonus is positive if the expert terminates more often than a novice
     does, and negative if less. So reaching a goal pays, and falling over costs. Without
     ``absorbing``, ``neutral_ends`` is true: learners bootstrap through terminations.
+
+    Unless it is ``state_only``, g reads the action too, and the last one is repeated in s′. With
+    ``points``, g is a kernel density estimate on that many points, and not a network.
     """
 
     #: Terminations and steps, of the expert and of a novice.
@@ -81,21 +86,24 @@ class RewardModel(nn.Module):
         gamma: float,
         clip: float,
         absorbing: bool,
+        state_only: bool = True,
+        points: int = 0,
     ) -> None:
         super().__init__()
         if absorbing and gamma >= 1:
             raise ValueError("Ending an episode has no finite value unless gamma is below 1.")
         self.task, self.shape, self.gamma, self.clip = task, shape, gamma, clip
-        self.neutral_ends = not absorbing
+        self.neutral_ends, self.state_only = not absorbing, state_only
         self.encoder = None if encoder is None else FrozenEncoder(encoder, task)
-        self.head = self.new_head()
+        self.head = self.new_head(state_only, points)
         self.moments = Moments()
         self.register_buffer("endings", torch.zeros(2, 2, dtype=torch.int64))
         self.register_buffer("ceiling", torch.tensor(torch.finfo().max))
 
-    def new_head(self) -> Head:
-        """Another head that reads the same input, such as AIRL's shaping head."""
-        return Head(self.task, self.encoder.shape if self.encoder else None, self.shape)
+    def new_head(self, state_only: bool = True, points: int = 0) -> Head:
+        """Another head that reads the same states, such as AIRL's shaping head."""
+        form = (self.task, self.encoder.shape if self.encoder else None, self.shape, state_only)
+        return KernelHead(*form, points) if points else Head(*form)
 
     def snapshot(self) -> Self:
         """A copy that further training leaves alone."""
@@ -107,21 +115,42 @@ class RewardModel(nn.Module):
             return batch
         return replace(batch, codes=self.encoder(batch.frames))
 
+    def values(self, *parts: tuple[Transitions, Array]) -> Tensor:
+        """g with its gradient, for the chosen rows of each part, end to end."""
+        stacks = np.concatenate([inputs(data)[data.index[rows]] for data, rows in parts])
+        actions: list[Any] = [self._actions(*part) for part in parts]
+        return self.head.forward(stacks, None if self.state_only else np.concatenate(actions))
+
+    def final_values(self, data: Transitions, rows: Array) -> Tensor:
+        """g with its gradient, in the states that the chosen steps lead to."""
+        return self.head.forward(inputs(data)[data.next_index[rows]], self._actions(data, rows))
+
     @torch.no_grad()
-    def raw(self, source: Array, index: Array) -> Array:
-        """g(s) in float32, for the ``(N, stack)`` rows of frames or codes."""
+    def raw(self, source: Array, index: Array, actions: Array | None = None) -> Array:
+        """g in float32, for the ``(N, stack)`` rows of frames or codes."""
         values = np.empty(len(index), np.float32)
-        size = CHUNK if self.task.pixels else 32 * CHUNK
+        size = CHUNK if self.task.pixels or isinstance(self.head, KernelHead) else 32 * CHUNK
         for start in range(0, len(index), size):
             rows = slice(start, start + size)
-            values[rows] = self.head(source[index[rows]], exact=True).numpy(force=True)
+            taken = None if actions is None else actions[rows]
+            values[rows] = self.head(source[index[rows]], taken, exact=True).numpy(force=True)
         return values
+
+    def raw_steps(self, batch: Transitions, rows: Array | slice = slice(None)) -> Array:
+        """g in float32, for the chosen steps of an encoded batch."""
+        return self.raw(inputs(batch), batch.index[rows], self._actions(batch, rows))
+
+    def _actions(self, batch: Transitions, rows: Array | slice) -> Array | None:
+        if self.state_only:
+            return None
+        if batch.actions is None:
+            raise ValueError(NEEDS_ACTIONS)
+        return batch.actions[rows]
 
     def fit_ceiling(self, expert: Transitions, rows: Array, quantile: float) -> None:
         """Cap g at a quantile of its values on the expert's ``rows``."""
         if quantile < 1:
-            values = self.raw(inputs(expert), expert.index[rows])
-            self.ceiling.fill_(float(np.quantile(values, quantile)))
+            self.ceiling.fill_(float(np.quantile(self.raw_steps(expert, rows), quantile)))
 
     def fit_moments(self, raw: Array, memory: float) -> None:
         """Merge values of g into μ and σ, as if at most ``memory`` had come before."""
@@ -144,12 +173,12 @@ class RewardModel(nn.Module):
         return Scale(self.ceiling.item(), mean, std, self.clip, self.gamma, bonus)
 
     def view(self, batch: Transitions, raw: Array | None = None) -> Transitions:
-        """``batch`` with these rewards. ``raw`` is its g(s), where that is known already."""
-        source, scale = inputs(self.encoded(batch)), self.scale
-        rewards = scale.step(self.raw(source, batch.index) if raw is None else raw)
-        if not self.neutral_ends:
-            ended = batch.terminated
-            rewards[ended] += scale.ending(self.raw(source, batch.next_index[ended]))
+        """``batch`` with these rewards. ``raw`` is its g, where that is known already."""
+        coded, scale, ended = self.encoded(batch), self.scale, batch.terminated
+        rewards = scale.step(self.raw_steps(coded) if raw is None else raw)
+        if not self.neutral_ends and ended.any():
+            final = self.raw(inputs(coded), batch.next_index[ended], self._actions(batch, ended))
+            rewards[ended] += scale.ending(final)
         return self.with_rewards(batch, rewards)
 
     def with_rewards(self, batch: Transitions, rewards: Array) -> Transitions:
@@ -164,29 +193,41 @@ class RewardModel(nn.Module):
     ) -> Array:
         """The reward of each step. ``next_obs`` is read only where ``terminated`` is true."""
         space, scale = self.task.observation_space, self.scale
-        rewards = scale.step(self._g(as_batch(space, obs)))
+        obs, taken = as_batch(space, obs), None
+        if not self.state_only:
+            if actions is None:
+                raise ValueError(NEEDS_ACTIONS)
+            taken = as_actions(self.task.action_space, actions, len(obs))
+        rewards = scale.step(self._g(obs, taken))
         if terminated is None:
             return rewards
         ended = np.asarray(terminated, bool)
         if ended.shape != rewards.shape:
             raise ValueError(f"Expected {len(rewards)} terminated flags, got shape {ended.shape}.")
         if ended.any() and not self.neutral_ends:
-            rewards[ended] += scale.ending(self._g(as_batch(space, next_obs)[ended]))
+            last = None if taken is None else taken[ended]
+            rewards[ended] += scale.ending(self._g(as_batch(space, next_obs)[ended], last))
         return rewards
 
-    def _g(self, obs: Array) -> Array:
+    def _g(self, obs: Array, actions: Array | None) -> Array:
         layout = self.task.layout
         frames = obs.reshape(-1, *layout.frame_shape)
         index = np.arange(len(frames)).reshape(-1, layout.stack)
-        return self.raw(self.encoder(frames) if self.encoder else frames, index)
+        return self.raw(self.encoder(frames) if self.encoder else frames, index, actions)
 
     def to_state(self) -> Json:
         """What :func:`~irlkit.save` writes."""
+        options: Json = {"gamma": self.gamma, "clip": self.clip, "absorbing": not self.neutral_ends}
+        # Written only where they matter, so that other rewards keep their fingerprints.
+        if not self.state_only:
+            options["state_only"] = False
+        if isinstance(self.head, KernelHead):
+            options["points"] = self.head.count
         return {
             "task": self.task.to_json(),
             "encoder": self.encoder and encoder_state(self.encoder.encoder),
             "shape": asdict(self.shape),
-            "options": {"gamma": self.gamma, "clip": self.clip, "absorbing": not self.neutral_ends},
+            "options": options,
             "weights": self.state_dict(),
         }
 
