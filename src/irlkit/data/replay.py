@@ -1,7 +1,6 @@
 """A ring buffer of experience, and contiguous segments drawn from experience."""
 
 from collections import deque
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +42,14 @@ class Replay:
         self._steps, self._frames = self._steps + steps, self._frames + frames
         while len(self) > step_room or self._frames - self._marks[0][1] > frame_room:
             self._marks.popleft()
-        batch = replace(batch, index=slots[batch.index], next_index=slots[batch.next_index])
+        moved = {"index": slots[batch.index], "next_index": slots[batch.next_index]}
         for name, array in self._arrays.items():
-            array[slots if name in PER_FRAME else rows] = getattr(batch, name)
+            array[slots if name in PER_FRAME else rows] = moved.get(name, getattr(batch, name))
+
+    @property
+    def written(self) -> int:
+        """The steps that have been added, those since dropped included."""
+        return self._steps
 
     @property
     def data(self) -> Transitions:
@@ -142,25 +146,27 @@ def n_step_sample(
     A sum that meets a time-out or the end of the recording bootstraps from there. The view is
     called once, and decides which steps are terminations.
     """
-    rows = (starts[:, None] + np.arange(n)) % len(data)
-    real = _until_first(data.last[rows])
-    steps = data.take(rows[real])
-    steps = view(steps) if view else steps
-    if steps.actions is None:
+    rows, real = starts[:, None], np.ones((len(starts), 1), bool)
+    if n > 1:
+        rows = (rows + np.arange(n)) % len(data)
+        real = _until_first(data.last[rows])
+    if view:
+        data = view(data.take(rows[real]))
+        rows = real.cumsum().reshape(real.shape) - 1
+    if data.actions is None:
         raise ValueError("Off-policy learning needs actions, and this experience has none.")
-    if steps.rewards is None or np.isnan(steps.rewards).any():
+    rewards = np.full(len(data), np.nan) if data.rewards is None else data.rewards
+    first = final = rows[:, 0]
+    returns, powers = rewards[first], np.float32(gamma)
+    if n > 1:
+        real &= _until_first(data.terminated[rows])
+        lengths = real.sum(axis=1)
+        final, powers = (first + lengths - 1) % len(data), (gamma**lengths).astype(np.float32)
+        returns = (np.where(real, rewards[rows], 0) * gamma ** np.arange(n)).sum(axis=1)
+    if np.isnan(returns).any():
         raise ValueError("Some of this experience has no rewards, and no view gives it any.")
-    # The places in ``steps`` of each start's rows, the last real one repeated.
-    places = real.cumsum().reshape(real.shape) - 1
-    real &= _until_first(steps.terminated[places])
-    lengths, first = real.sum(axis=1), places[:, 0]
-    returns = (steps.rewards[places] * real) @ gamma ** np.arange(n)
-    final = first + lengths - 1
-    discounts = np.where(steps.terminated[final], 0, gamma**lengths)
-    return Sample(
-        steps.obs(first), steps.actions[first], returns.astype(np.float32), steps.next_obs(final),
-        discounts.astype(np.float32),
-    )  # fmt: skip
+    returns, discounts = returns.astype(np.float32), ~data.terminated[final] * powers
+    return Sample(data.obs(first), data.actions[first], returns, data.next_obs(final), discounts)
 
 
 def _until_first(flags: Array) -> Array:

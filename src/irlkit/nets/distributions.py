@@ -118,8 +118,10 @@ class Boltzmann(Categorical):
         self.register_buffer("temperature", torch.ones(()))
 
     def choose(self, outputs: Tensor, rng: np.random.Generator | None) -> Array:
-        picks = super().choose(outputs / self.temperature if rng else outputs, rng)
-        return self.to_actions(picks)
+        values = outputs.numpy(force=True)
+        if rng:
+            values = values + float(self.temperature) * rng.gumbel(size=values.shape)
+        return self.to_actions(values.argmax(axis=1))
 
     def uniform(self, count: int, rng: np.random.Generator) -> Array:
         return self.to_actions(rng.integers(self.size, size=count))

@@ -14,6 +14,8 @@ from irlkit.core.types import Array, Space
 
 #: Grey levels per unit of input, which gives a typical sprite a contrast of 1 to 3.
 CONTRAST = 48.0
+#: Standardised inputs are held within this many deviations, and a deviation is at least ``TINY``.
+MAX_SCORE, TINY = 10, 1e-6
 
 
 def to_tensor(array: Array, device: torch.device | None = None) -> Tensor:
@@ -53,7 +55,7 @@ class Moments(nn.Module):
         self.count.fill_(seen + len(x))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / (self.std + 1e-6)
+        return (x - self.mean) / (self.std + TINY)
 
 
 class Input(nn.Module):
@@ -80,18 +82,31 @@ class VectorInput(Input):
             self.moments.update(self._flat(frames))
 
     def forward(self, obs: Array) -> Tensor:
-        return self.standardise(self._flat(obs))
+        mean = (moments := self.moments).mean
+        if not (self.normalise and mean.is_cpu):
+            return self.standardise(self._flat(obs))
+        x = flatten(self.space, obs)
+        return to_tensor(standard_scores(x, mean.numpy(), moments.std.numpy()))
 
     def standardise(self, x: Tensor) -> Tensor:
         """Centre, scale and bound flattened observations."""
-        return self.moments(x).clamp_(-10, 10) if self.normalise else x
+        return self.moments(x).clamp_(-MAX_SCORE, MAX_SCORE) if self.normalise else x
 
     def _flat(self, obs: Array) -> Tensor:
         return to_tensor(flatten(self.space, obs), self.moments.mean.device)
 
 
+def standard_scores(x: Array, mean: Array, std: Array) -> Array:
+    """:meth:`VectorInput.standardise` in NumPy, which gives the same bits sooner."""
+    x = x - mean
+    x /= std + TINY
+    return np.minimum(np.maximum(x, -MAX_SCORE, out=x), MAX_SCORE, out=x)
+
+
 def flatten(space: Space, batch: Array) -> Array:
     """A batch as float32 ``(batch, features)``, with discrete values one-hot."""
+    if isinstance(space, spaces.Box) and batch.ndim == 2:
+        return batch.astype(np.float32, copy=False)
     if isinstance(space, spaces.Dict):
         return np.concatenate([flatten(part, batch[k]) for k, part in space.spaces.items()], axis=1)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):

@@ -15,22 +15,26 @@ from irlkit.core.hardware import conv_dtype
 
 #: Multiplications from which bfloat16 repays its casts.
 WORTH_CASTING = 2**21
+#: On a batch this small, one call fewer is worth more than the best route.
+FEW_ROWS = 32
 
 
-def _product(a: Tensor, b: Tensor) -> Tensor:
+def _product(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     """A float32 batched matrix product, by the quickest route for its shape."""
     copies, rows, inner = a.shape
     columns = b.shape[2]
     if min(rows, inner, columns) < 32:
         if inner == 1:
-            return a * b
-        if a.is_cpu and columns <= 8:
+            return torch.mul(a, b, out=out)
+        if a.is_cpu and columns <= 8 and rows * inner > 2**12:
             # torch's is several times slower on some CPUs.
-            return torch.from_numpy(np.matmul(a.numpy(), b.numpy()))
+            target = None if out is None else out.numpy()
+            return torch.from_numpy(np.matmul(a.numpy(), b.numpy(), out=target))
     elif copies * rows * inner * columns >= WORTH_CASTING:
         dtype = conv_dtype(a.device)
-        return torch.bmm(a.to(dtype), b.to(dtype)).float()
-    return torch.bmm(a, b)
+        result = torch.bmm(a.to(dtype), b.to(dtype))
+        return result.float() if out is None else out.copy_(result)
+    return torch.bmm(a, b, out=out)
 
 
 class ReluMLP(nn.Module):
@@ -60,9 +64,13 @@ class ReluMLP(nn.Module):
 
     def trace(self, x: Tensor) -> list[Tensor]:
         """The input of each layer and then the outputs, for training. Needs gradients off."""
-        values = [x.expand(self.copies, -1, -1)]
+        rows, values = x.shape[0], [x.expand(self.copies, -1, -1)]
         for i, (weight, bias) in enumerate(self.layers):
-            values.append(_product(values[i].relu_() if i else values[0], weight).add_(bias))
+            x = values[i].relu_() if i else values[0]
+            if rows <= FEW_ROWS:
+                values.append(torch.baddbmm(bias, x, weight))
+            else:
+                values.append(_product(x, weight).add_(bias))
         return values
 
     def backward(self, trace: list[Tensor], grad: Tensor, weights: bool = True) -> Tensor:
@@ -73,8 +81,7 @@ class ReluMLP(nn.Module):
         for i in reversed(range(len(self.layers))):
             weight, bias = self.layers[i]
             if weights:
-                assert weight.grad is not None
-                weight.grad.copy_(_product(trace[i].mT, grad))
+                _product(trace[i].mT, grad, out=weight.grad)
                 torch.sum(grad, 1, keepdim=True, out=bias.grad)
             if i:
                 grad = _product(grad, weight.mT)

@@ -52,12 +52,12 @@ class DDPG(OffPolicy):
         )  # fmt: skip
         c = fill(config, DDPGConfig, defaults)
         super().__init__(task, c, seed, "tanh", critics=1)
-        self.net.distribution.get_parameter("log_std").data.fill_(math.log(c.noise))
-        self.actor_optimizer = Optimizer(self.net.actor.parameters(), c.learning_rate)
-        self.target_actor = Target(self.net.actor, self.actor_optimizer)
+        self.distribution.get_parameter("log_std").data.fill_(math.log(c.noise))
+        self.actor_optimizer = Optimizer(self.actor.parameters(), c.learning_rate)
+        self.target_actor = Target(self.actor, self.actor_optimizer)
 
     def improve(self, batch: Minibatch, lr_decay: float) -> dict[str, Tensor]:
-        c, actor = self.config, self.net.actor
+        c, actor = self.config, self.actor
         features = self.target_torso.forward(batch.next_x)
         actions = self.target_actor.net.trace(features)[-1][0].tanh_()
         values = self.target_critic.trace(torch.cat([features, actions], 1))[-1].view(-1)

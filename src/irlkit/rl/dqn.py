@@ -51,7 +51,7 @@ class DQN(OffPolicy):
             lr_schedule="linear", n_step=3, target_rate=0.02, hidden=(128, 128),
         )  # fmt: skip
         super().__init__(task, fill(config, DQNConfig, defaults), seed, "boltzmann", critics=0)
-        self.net.distribution.get_buffer("temperature").fill_(self.config.temperature)
+        self.distribution.get_buffer("temperature").fill_(self.config.temperature)
 
     @property
     def epsilon(self) -> float:
@@ -60,16 +60,15 @@ class DQN(OffPolicy):
         return float(max(c.epsilon, 1 - (1 - c.epsilon) * (1 - self.remaining) / c.exploration))
 
     def explore(self, obs: Array) -> Array:
-        distribution = self.net.distribution
-        actions = distribution.choose(self.net.outputs(obs), None)
+        actions = self.distribution.choose(self.acting.outputs(obs), None)
         if count := np.count_nonzero(random := self.rng.random(len(obs)) < self.epsilon):
-            actions[random] = distribution.uniform(int(count), self.rng)
+            actions[random] = self.distribution.uniform(int(count), self.rng)
         return actions
 
     def improve(self, batch: Minibatch, lr_decay: float) -> dict[str, Tensor]:
         values = choosing = self.target_critic.trace(self.target_torso.forward(batch.next_x))[-1]
         if self.config.double:
-            choosing = self.critic.trace(self.net.torso.forward(batch.next_x))[-1]
+            choosing = self.critic.trace(self.torso.forward(batch.next_x))[-1]
         best = values.gather(2, choosing.argmax(2, keepdim=True)).view(-1)
         targets = batch.returns.addcmul(batch.discounts, best)
         return self.fit_critic(batch, targets, lr_decay, self.config.huber)[2]

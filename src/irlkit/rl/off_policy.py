@@ -1,6 +1,7 @@
 """What DQN, SAC and DDPG share: a replay, when to update, and minibatches with n-step targets."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -19,14 +20,17 @@ from irlkit.data.replay import Replay, Sample, n_step_sample
 from irlkit.functional.returns import Schedule, decay
 from irlkit.nets.actor import Architecture, NetworkPolicy, ReluActor
 from irlkit.nets.inputs import to_tensor
+from irlkit.nets.numpy_actor import NumpyActor
 from irlkit.nets.optimizer import Optimizer, Target
 from irlkit.nets.relu_mlp import ReluMLP
-from irlkit.nets.torsos import Cnn
+from irlkit.nets.torsos import Cnn, VectorTorso
 
-#: Steps and bytes of observations that are sampled and viewed at once, at most.
-SAMPLE_STEPS, SAMPLE_BYTES = 2**16, 2**25
+#: Steps, and values of observations, that are sampled and viewed at once, at most.
+SAMPLE_STEPS, SAMPLE_VALUES = 2**16, 2**25
 #: Network inputs that are prepared at once: few enough to stay in the cache.
 PREPARED_VALUES = 2**17
+#: Smaller batches wait, and update the statistics of the inputs together.
+OBSERVE_EVERY = 64
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,9 @@ class OffPolicy(BaseLearner):
             values = net.distribution.size if self.discrete else 1
             sizes = (net.torso.features + actions, *c.hidden, values)
             self.critic = ReluMLP(sizes, critics).to(net.device) if critics else net.actor
+        # A module finds its children slowly, and these are read dozens of times in an update.
+        self.torso, self.actor, self.distribution = net.torso, net.actor, net.distribution
+        self._width = spaces.flatdim(self.task.observation_space)
         trained = nn.ModuleList([net.torso, self.critic])
         self.optimizer = Optimizer(trained.parameters(), c.learning_rate)
         self.target = Target(trained, self.optimizer)
@@ -139,15 +146,19 @@ class OffPolicy(BaseLearner):
         """Whether actions are still uniformly random."""
         return not self.updates and self.steps < self.config.warmup_steps
 
-    @torch.no_grad()
+    @cached_property
+    def acting(self) -> NumpyActor:
+        """The live policy network, by its quickest route for a few observations."""
+        return NumpyActor(self.net)
+
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if self.warming_up:
-            return self.net.distribution.uniform(len(obs), self.rng), {}
+            return self.distribution.uniform(len(obs), self.rng), {}
         return self.explore(obs), {}
 
     def explore(self, obs: Array) -> Array:
         """The actions to take once the warm-up is over."""
-        return self.net.distribution.choose(self.net.outputs(obs), self.rng)
+        return self.distribution.choose(self.acting.outputs(obs), self.rng)
 
     @torch.no_grad()
     def log_prob(self, obs: Array, actions: Array) -> Tensor:
@@ -157,7 +168,7 @@ class OffPolicy(BaseLearner):
     def q_values(self, obs: Array, actions: Array) -> Array:
         """Q(s, a) for each pair, in units of the scaled reward: the least of the critics'."""
         features = self.net.features(obs)
-        chosen = self.net.distribution.prepare(actions, self.net.device)
+        chosen = self.distribution.prepare(actions, self.net.device)
         if self.discrete:
             values = self.critic.forward(features).amin(0).gather(1, chosen)
         else:
@@ -175,8 +186,11 @@ class OffPolicy(BaseLearner):
         if len(batch.frames) > 2 * batch.index.size:
             # Rows taken from a larger whole come with all of its frames.
             batch = batch.compact()
-        self.net.torso.observe(batch.frames)
         self.replay.add(batch)
+        if len(batch) >= min(OBSERVE_EVERY, self.replay.written):
+            self.torso.observe(batch.frames)
+        elif self.replay.written % OBSERVE_EVERY < len(batch):
+            self.torso.observe(self.replay.latest(OBSERVE_EVERY).frames)
 
     def mix(self, data: Transitions, share: float) -> None:
         """Fill ``share`` of every minibatch from ``data``, with its own rewards and no view.
@@ -213,9 +227,8 @@ class OffPolicy(BaseLearner):
         if count and not self.replay:
             raise ValueError("The replay is empty, so there is nothing to update on.")
         metrics: Metrics = {}
+        steps = min(SAMPLE_STEPS, SAMPLE_VALUES // self._width)
         while count:
-            size = self.replay.data.frames[:1].nbytes * self.task.layout.stack
-            steps = min(SAMPLE_STEPS, SAMPLE_BYTES // size)
             now = min(count, max(1, steps // self.config.batch_size))
             metrics = self._fit(self._sample(now, view))
             count -= now
@@ -241,26 +254,28 @@ class OffPolicy(BaseLearner):
         order = np.hstack([part.reshape(minibatches, -1) for part in places]).ravel()
         return Sample(*(np.concatenate(pair)[order] for pair in zip(own, mixed, strict=True)))
 
-    @torch.no_grad()
     def _fit(self, sample: Sample) -> Metrics:
         c, net, logs = self.config, self.net, {}
         lr_decay = decay(c.lr_schedule, self.remaining)
-        width = spaces.flatdim(self.task.observation_space)
-        span = c.batch_size * max(1, PREPARED_VALUES // (c.batch_size * width))
+        # Inference mode skips more of torch's book-keeping, but a trained torso needs autograd.
+        mode: Any = torch.inference_mode if isinstance(self.torso, VectorTorso) else torch.no_grad
+        span = c.batch_size * max(1, PREPARED_VALUES // (c.batch_size * self._width))
         for start in range(0, len(sample.returns), span):
             obs, actions, returns, next_obs, discounts = (x[start : start + span] for x in sample)
             columns = (
-                net.torso.prepare(obs),
-                net.distribution.prepare(actions, net.device),
+                self.torso.prepare(obs),
+                self.distribution.prepare(actions, net.device),
                 to_tensor(returns * np.float32(c.reward_scale), net.device),
-                net.torso.prepare(next_obs),
+                self.torso.prepare(next_obs),
                 to_tensor(discounts, net.device),
             )
-            for parts in zip(*(column.split(c.batch_size) for column in columns), strict=True):
-                logs |= self.improve(Minibatch(*parts), lr_decay)
+            pieces = (column.split(c.batch_size) for column in columns)
+            for parts in zip(*pieces, strict=True) if len(obs) > c.batch_size else [columns]:
+                with mode():
+                    logs |= self.improve(Minibatch(*parts), lr_decay)
                 self.target.follow(c.target_rate)
                 self.updates += 1
-        return {name: float(values.mean()) for name, values in logs.items()}
+        return {name: values.sum().item() / values.numel() for name, values in logs.items()}
 
     def fit_critic(
         self, batch: Minibatch, targets: Tensor, lr_decay: float, clip: float | None = None
@@ -269,9 +284,11 @@ class OffPolicy(BaseLearner):
 
         Returns the torso's features and the critics' outputs from before the step, and logs.
         """
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
-            attached = self.net.torso.forward(batch.x)
-        features = attached.detach()
+        features = attached = batch.x
+        if not isinstance(self.torso, VectorTorso):
+            with torch.enable_grad():
+                attached = self.torso.forward(batch.x)
+            features = attached.detach()
         if self.discrete:
             trace = self.critic.trace(features)
             chosen = batch.actions.expand(self.critic.copies, -1, -1)
@@ -289,7 +306,7 @@ class OffPolicy(BaseLearner):
         if attached.requires_grad:
             attached.backward(self.critic.input_gradient(grad)[:, : features.shape[1]])
         self.optimizer.step(lr_decay)
-        return features, trace[-1], {"q": values, "td_error": errors}
+        return features, trace[-1], {"q": values, "critic_loss": errors.square_()}
 
     def action_gradient(self, features: Tensor, actions: Tensor) -> Tensor:
         """The gradient in the actions of −mean Q(s, a), where Q is the least of the critics'."""

@@ -66,15 +66,15 @@ class SAC(OffPolicy):
         )  # fmt: skip
         c = fill(config, SACConfig, defaults)
         super().__init__(task, c, seed, "boltzmann" if discrete else "squashed", critics=2)
-        self.actor_optimizer = Optimizer(self.net.actor.parameters(), c.learning_rate)
+        self.actor_optimizer = Optimizer(self.actor.parameters(), c.learning_rate)
         self.temperature = float(c.temperature)
-        size = self.net.distribution.size
+        size = self.distribution.size
         self.target_entropy: float = (
             c.entropy_share * math.log(size) if discrete else -c.entropy_deficit * (size // 2)
         )
 
     def improve(self, batch: Minibatch, lr_decay: float) -> dict[str, Tensor]:
-        c, actor = self.config, self.net.actor
+        c, actor = self.config, self.actor
         targets = batch.returns.addcmul(batch.discounts, self._soft_values(batch))
         features, values, logs = self.fit_critic(batch, targets, lr_decay)
         if self.updates % c.actor_every:
@@ -94,7 +94,7 @@ class SAC(OffPolicy):
 
     def _soft_values(self, batch: Minibatch) -> Tensor:
         """V(s′) = E[min Q′(s′, a′) − α log π(a′|s′)]."""
-        outputs = self.net.actor.trace(self.net.torso.forward(batch.next_x))[-1][0]
+        outputs = self.actor.trace(self.torso.forward(batch.next_x))[-1][0]
         features = self.target_torso.forward(batch.next_x)
         if self.discrete:
             logs = outputs.T.log_softmax(0)
@@ -121,7 +121,7 @@ class SAC(OffPolicy):
 
     @property
     def _normal(self) -> SquashedNormal:
-        return cast(SquashedNormal, self.net.distribution)
+        return cast(SquashedNormal, self.distribution)
 
     def _noise(self, outputs: Tensor) -> Tensor:
         rows, columns = outputs.shape
