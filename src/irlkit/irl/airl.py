@@ -100,10 +100,8 @@ class AIRL(Adversarial):
         if c.ranking:
             c = replace(c, ranking=fill(c.ranking, RankingConfig, ranking_defaults(task)))
         super().__init__(task, demos, c, encoder, learner, seed)
-        self.ranking = (
-            Ranking(c.ranking, c.absorbing, self.demos.has_actions) if c.ranking else None
-        )
         self.warmup = WarmUp(task, self.demos, c.ranking, seed) if c.ranking else None
+        self.ranking = self.warmup and Ranking(c.ranking, c.absorbing, bool(self.warmup.clone))
 
     def extra_networks(self) -> nn.ModuleList:
         self.shaping: Head = self.model.new_head()
@@ -126,7 +124,7 @@ class AIRL(Adversarial):
         return self.agent.act(obs)
 
     def learn(self, batch: Transitions) -> Metrics:
-        batch = self.model.encoded(batch)
+        batch = self.model.encoded(self.warmup.judged(batch) if self.warmup else batch)
         if self.ranking and (warmup := self._warming):
             self.ranking.add_to_pool(batch)
             self.model.count_endings(batch, expert=False)

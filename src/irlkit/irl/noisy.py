@@ -6,8 +6,6 @@ from gymnasium import spaces
 from irlkit.core.learner import Stateful
 from irlkit.core.types import Array, Space
 
-LONGEST_BURST = 16
-
 
 def random_actions(space: Space, count: int, rng: np.random.Generator) -> Array:
     """Uniform actions; within ±1 along an axis that has no bounds."""
@@ -22,7 +20,7 @@ def random_actions(space: Space, count: int, rng: np.random.Generator) -> Array:
 
 
 class Noise(Stateful):
-    """Replaces actions by random ones, each held for 1 to 16 steps."""
+    """Replaces actions by random ones, each held for a burst of steps."""
 
     state = ("left", "active", "held")
 
@@ -32,14 +30,16 @@ class Noise(Stateful):
         self.active: Array = np.zeros(0, bool)
         self.held: Array = np.zeros(0)
 
-    def __call__(self, actions: Array, shares: Array, rng: np.random.Generator) -> Array:
+    def __call__(
+        self, actions: Array, shares: Array, longest: int, rng: np.random.Generator
+    ) -> Array:
         """``shares`` is the part of the time that each environment spends on random actions."""
         count = len(actions)
         if len(self.left) != count:
             self.left, self.active = np.zeros(count, np.int64), np.zeros(count, bool)
             self.held = actions.copy()
         new = self.left == 0
-        self.left = np.where(new, rng.integers(LONGEST_BURST, size=count), self.left - 1)
+        self.left = np.where(new, rng.integers(longest, size=count), self.left - 1)
         self.active = np.where(new, rng.random(count) < shares, self.active)
         rows = (count, *[1] * (actions.ndim - 1))
         self.held = np.where(new.reshape(rows), random_actions(self.space, count, rng), self.held)

@@ -25,6 +25,10 @@ from irlkit.rewards.model import inputs
 
 #: Starts drawn for each segment, of which those that are not cut short are preferred.
 CANDIDATES = 3
+#: Two segments are ranked by the clone's mean agreement where it differs by more than this.
+AGREEMENT_MARGIN = 0.15
+#: The difference in g between a step that the clone agrees with and one that it rejects.
+AGREEMENT_SIZE = 2.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,8 @@ class RankingConfig:
     #: The shares of random actions in the clone's rollouts, in rising order.
     noise: tuple[float, ...] = (0.1, 0.3, 0.6, 1.0)
     #: The weight of ranking less noisy rollouts above noisier ones.
-    noise_weight: float = 1.0
+    noise_weight: float | None = None
+    #: 0 makes no clone, and fills the pool with random play.
     clone_updates: int = 600
     #: Updates of the reward on the ranking loss alone, before the agent starts.
     pretrain_updates: int = 800
@@ -50,9 +55,16 @@ class RankingConfig:
     l2: float | None = None
     #: The agent's past steps that are kept, evenly over the run.
     history_steps: int = 100_000
+    #: The longest that a random action is held. Long bursts show what stalling looks like.
+    longest_burst: int | None = None
+    #: The weight of ranking any two segments by how far the clone agrees with their actions.
+    #: It orders the agent's own attempts, so that stalling is no refuge for a new agent.
+    agreement_weight: float | None = None
+    #: The weight of a squared error that pulls g(s′) towards the agreement with the step to s′.
+    agreement_pull: float | None = None
 
     def __post_init__(self) -> None:
-        check(self, "pool_steps learning_rate length segments history_steps")
+        check(self, "pool_steps learning_rate length segments history_steps longest_burst")
         if not self.noise or [0, *self.noise, 1] != sorted([0, *self.noise, 1]):
             raise ValueError(f"RankingConfig.noise must rise within 0 to 1, got {self.noise!r}.")
 
@@ -60,12 +72,18 @@ class RankingConfig:
 def ranking_defaults(task: Task) -> dict[str, Any]:
     """Values for the unset fields of :class:`RankingConfig`."""
     if task.pixels and not task.small_pixels:
-        return {"pool_steps": 65_536, "l1": 0.6, "l2": 0.0}
-    return {"pool_steps": 16_384, "l1": 0.0, "l2": 0.1}
+        return {
+            "pool_steps": 32_768, "l1": 0.6, "l2": 0.0, "longest_burst": 96, "noise_weight": 0.0,
+            "agreement_weight": 2.0, "agreement_pull": 0.3,
+        }  # fmt: skip
+    return {
+        "pool_steps": 16_384, "l1": 0.0, "l2": 0.1, "longest_burst": 16, "noise_weight": 1.0,
+        "agreement_weight": 0.0, "agreement_pull": 0.0,
+    }  # fmt: skip
 
 
 class Ranking(Stateful):
-    """The negatives, and the loss over them."""
+    """The negatives, and the loss over them. Their ``rewards`` are the clone's agreement."""
 
     state = ("pool", "history")
 
@@ -103,13 +121,15 @@ class Ranking(Stateful):
             for source, count in zip(sources, counts, strict=True)
             if count
         ]
-        stacks, masks = [], []
+        stacks, masks, agreement = [], [], []
         for data, starts in draws:
             rows, real, absorbed = segments(data, starts, c.length, len(starts) // CANDIDATES)
             absorbed &= self.absorbing
             index = np.where(absorbed[..., None], data.next_index[rows], data.index[rows])
             stacks.append(inputs(data)[index.reshape(rows.size, -1)])
             masks.append(real | absorbed)
+            if data is not expert and data.rewards is not None:
+                agreement.append(data.rewards[rows])
         used = to_tensor(np.concatenate(masks), head.device)
         g = head(np.concatenate(stacks)).view(-1, c.length)
         # The mean, so that a segment that is cut short is not judged by its length.
@@ -121,8 +141,20 @@ class Ranking(Stateful):
         loss = ranking_loss(scores, expert_above)
         loss = loss + self.noise_weight * ranking_loss(scores, calmer_above)
         penalty = (c.l1 * g.abs() + c.l2 * g.square())[used].mean()
+        if agreement:
+            agreed = np.concatenate([np.ones((c.segments, c.length), np.float32), *agreement])
+            loss = loss + self._agreement_loss(g, scores, used, to_tensor(agreed, head.device))
         ordered = float((scores[:, None] > scores)[expert_above].float().mean())
         return loss + penalty, {"ranking_accuracy": ordered}
+
+    def _agreement_loss(self, g: Tensor, scores: Tensor, used: Tensor, agreed: Tensor) -> Tensor:
+        c = self.config
+        means = ((agreed * used).sum(1) / used.sum(1))[c.segments :]
+        ranked = ranking_loss(scores[c.segments :], means[:, None] > means + AGREEMENT_MARGIN)
+        # An action shows in the state that follows it.
+        errors = (g[:, 1:] - AGREEMENT_SIZE * (agreed[:, :-1] - agreed.mean()))[used[:, 1:]]
+        pull = errors.square().sum() / max(len(errors), 1)
+        return ranked.mul(c.agreement_weight).add(pull, alpha=c.agreement_pull)
 
 
 def _for_head(batch: Transitions) -> Transitions:

@@ -1,9 +1,11 @@
 """AIRL's first stage: clone the demonstrations, and roll the clone out with noise."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from irlkit.core.learner import Stateful
 from irlkit.core.task import Task
@@ -13,15 +15,20 @@ from irlkit.data.demos import Demos
 from irlkit.imitation.bc import BC
 from irlkit.irl.noisy import Noise, random_actions
 
+#: The pool fills in this many phases, whose bursts are in turn this short and the config's longest.
+PHASES, SHORT_BURST = 8, 16
+CHUNK = 512
+
 
 class WarmUp(Stateful):
-    """Chooses the actions that fill the pool. Without demonstrated actions, all are random."""
+    """Chooses the actions that fill the pool. Without a clone, all are random."""
 
     state = ("clone", "noise", "pool_steps", "done")
 
     def __init__(self, task: Task, demos: Demos, config: Any, seed: int) -> None:
         self.task, self.config = task, config
-        self.clone = BC(task, demos, seed=seed) if demos.has_actions else None
+        cloned = demos.has_actions and config.clone_updates
+        self.clone = BC(task, demos, seed=seed) if cloned else None
         self.noise = Noise(task.action_space)
         self.pool_steps, self.done = 0, False
 
@@ -47,4 +54,24 @@ class WarmUp(Stateful):
         # The levels rotate as the pool fills, so that even one environment meets them all.
         turn = steps * len(shares) // self.pool_steps if len(obs) % len(shares) else 0
         levels = (np.arange(len(obs)) + turn) % len(shares)
-        return self.noise(actions, shares[levels], rng), levels
+        longest = (
+            self.config.longest_burst if steps * PHASES // self.pool_steps % 2 else SHORT_BURST
+        )
+        return self.noise(actions, shares[levels], longest, rng), levels
+
+    @torch.no_grad()
+    def judged(self, batch: Transitions) -> Transitions:
+        """``batch`` with the clone's agreement, π(a|s) / max π(·|s), as its rewards."""
+        if not (self.clone and (self.config.agreement_weight or self.config.agreement_pull)):
+            return batch
+        assert batch.actions is not None
+        net, logs = self.clone.net, []
+        for start in range(0, len(batch), CHUNK):
+            rows = slice(start, start + CHUNK)
+            outputs = net.outputs(batch.obs(rows))
+            taken, best = (
+                net.distribution(outputs, net.distribution.prepare(actions, net.device))[0]
+                for actions in (batch.actions[rows], net.distribution.choose(outputs, None))
+            )
+            logs.append(taken - best)
+        return replace(batch, rewards=torch.cat(logs).clamp(max=0).exp().numpy(force=True))

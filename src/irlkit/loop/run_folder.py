@@ -19,6 +19,11 @@ from irlkit.storage.saving import Saveable, save
 CONFIG, METRICS, CHECKPOINT, ENCODER = "config.json", "metrics.jsonl", "checkpoint", "encoder"
 RESULTS = ("policy", "reward")
 PACKAGES = ("irlkit", "torch", "numpy", "gymnasium", "ale-py")
+#: Settings that the earliest runs do not record, with the values that those runs had.
+ADDED_SETTINGS = {
+    "state_only": True, "longest_burst": 16, "agreement_weight": 0.0, "agreement_pull": 0.0,
+    "critic": "logistic", "weight_clip": 0.1,
+}  # fmt: skip
 
 
 class RunFolder:
@@ -138,6 +143,7 @@ def read_metrics(run_dir: PathLike) -> list[Metrics]:
 def _differences(saved: Any, wanted: Any, name: str = "") -> Iterator[str]:
     if isinstance(saved, dict) and isinstance(wanted, dict):
         for key in sorted({*wanted, *saved} - {"version", "versions"}, key=lambda k: k != "method"):
-            yield from _differences(saved.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
+            before, after = (run.get(key, ADDED_SETTINGS.get(key)) for run in (saved, wanted))
+            yield from _differences(before, after, f"{name}.{key}".lstrip("."))
     elif saved != wanted:
         yield f"its {name} is {saved!r:.60}, not {wanted!r:.60}"
