@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from irlkit.functional import losses
-from irlkit.functional.returns import decay, discounted_sums, gae
+from irlkit.functional.natural_gradient import conjugate_gradient
+from irlkit.functional.returns import decay, discounted_sums, gae, vtrace
 from irlkit.nets.distributions import make_distribution
 from irlkit.nets.inputs import Moments
-from irlkit.nets.optimizer import Optimizer, orthogonalise
+from irlkit.nets.optimizer import Optimizer, Target, orthogonalise
 from irlkit.nets.tanh_mlp import TanhMLP
 
 T = torch.tensor
@@ -125,3 +126,27 @@ def test_orthogonalising_evens_out_singular_values(shape):
     matrix = torch.randn(shape) * torch.logspace(0, -1, shape[1])
     values = torch.linalg.svdvals(orthogonalise(matrix).float())
     assert values.min() > 0.6 and values.max() < 1.25
+
+
+def test_vtrace_weighs_each_error_and_caps_the_trace():
+    ones, last = np.ones(3), np.array([False, False, True])
+    weights = np.array([2.0, 0.5, 1.0])
+    advantages = vtrace(ones, 0 * ones, 0 * ones, last, last, 0.5, 1.0, weights)
+    assert advantages.tolist() == [2.375, 0.75, 1.0]
+
+
+def test_conjugate_gradient_solves_in_as_many_steps_as_there_are_unknowns():
+    matrix, b = T([[4.0, 1.0], [1.0, 3.0]]), T([1.0, 2.0])
+    x, curvature = conjugate_gradient(matrix.mv, b, steps=2)
+    assert (x * 11).tolist() == pytest.approx([1, 7]) and curvature == pytest.approx(15 / 11)
+    assert conjugate_gradient(matrix.mv, 0 * b, steps=2)[1] == 0
+
+
+def test_a_target_lags_in_its_weights_and_shares_its_statistics():
+    net = torch.nn.ModuleList([torch.nn.Linear(1, 1), Moments()])
+    optimizer = Optimizer(net.parameters(), 0.1)
+    target, before = Target(net, optimizer), net[0].bias.item()
+    optimizer.flat += 4
+    net[1].update(T([5.0, 7.0]))
+    target.follow(0.25)
+    assert target.net[0].bias.item() == pytest.approx(before + 1) and target.net[1].mean == 6

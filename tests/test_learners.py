@@ -6,10 +6,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from test_resume import Crashing, power_cut
 from toys import ACTIONS, OBSERVATIONS, VECTOR, Match
 
 import irlkit as ik
 from irlkit.core.spaces import as_env_form
+from irlkit.loop.actor import Actor
 from irlkit.storage.files import fingerprint
 
 IMITATORS = {
@@ -118,3 +120,83 @@ def test_the_thesis_preset_is_the_nature_cnn():
 @pytest.mark.parametrize(("name", "floor"), [("catcher", 100), ("freeway", 29), ("pong", 17)])
 def test_the_bundled_experts_play_well(name, floor):
     assert ik.evaluate(ik.load_expert(name), ik.make_env(name, num_envs=3), 3).mean >= floor
+
+
+REPLAY = {"hidden": (64, 64), "batch_size": 32, "warmup_steps": 64, "horizon": 8, "gamma": 0.1}
+REPLAY |= {"updates_per_step": 0.25, "learning_rate": 2e-3, "replay_steps": 200, "n_step": 2}
+ROLLOUTS = {"hidden": (16,), "horizon": 8, "gamma": 0.1, "learning_rate": 5e-3}
+#: Settings on which each method solves ``Match`` at once, and the actions that it takes.
+AGENTS = {
+    "DQN": (REPLAY, "discrete", "multi-discrete"),
+    "SAC": (REPLAY, "box", "multi-discrete"),
+    "DDPG": (REPLAY | {"noise": 0.5, "saturation": 0.03}, "box", "box"),
+    "TRPO": (ROLLOUTS | {"max_kl": 0.05, "cg_steps": 3, "value_epochs": 1}, "discrete", "box"),
+    "A2C": (ROLLOUTS, "discrete", "box"),
+    "REINFORCE": (ROLLOUTS, "box", "multi-discrete"),
+}
+
+
+def agent(name, env, seed=0):
+    return getattr(ik, name)(env, getattr(ik, f"{name}Config")(**AGENTS[name][0]), seed)
+
+
+def match(name, observations, num_envs=4):
+    actions = ACTIONS[AGENTS[name][2 if observations in ("discrete", "dict") else 1]]
+    return ik.make_env(lambda: Match(OBSERVATIONS[observations], actions), num_envs)
+
+
+@pytest.mark.parametrize("observations", ["vector", "discrete", "dict", "stacked-rgb"])
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_agent_learns_and_saves_on_every_space(name, observations, tmp_path):
+    env = match(name, observations)
+    learner = agent(name, env)
+    ik.train(learner, env, 400 if hasattr(learner, "replay") else 800)
+    policy = learner.policy
+    demos = ik.collect_demos(policy, env, 4)
+    assert demos.returns.tolist() == [10] * 4
+
+    obs, sampling = as_env_form(demos[0].observations), policy.sampling(3)
+    for original in (policy, sampling):
+        ik.save(original, tmp_path / "policy")
+        np.testing.assert_array_equal(ik.load(tmp_path / "policy")(obs), original(obs))
+    steps = demos.transitions()
+    logs = learner.log_prob(steps.obs(), steps.actions)
+    assert logs.shape == (40,) and logs.isfinite().all() and not logs.requires_grad
+
+
+@pytest.mark.parametrize("observations", ["vector", "dict"])
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_agent_is_seeded_and_resumes_bit_for_bit(name, observations, tmp_path):
+    def run(folder, crash_after=-1):
+        env = Crashing(match(name, observations), crash_after, power_cut)
+        learner = agent(name, env)
+        ik.train(learner, env, 250, run_dir=folder, checkpoint_seconds=0)
+        return fingerprint([learner.policy.to_state(), learner.rng.bit_generator.state])
+
+    before = torch.get_rng_state()
+    with pytest.raises(SystemExit):
+        run(tmp_path, crash_after=35)
+    assert run(tmp_path) == run(None)
+    assert torch.equal(before, torch.get_rng_state())
+    env = match(name, observations)
+    assert len({fingerprint(agent(name, env, seed).policy.to_state()) for seed in (1, 1, 2)}) == 2
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_agent_learns_from_the_view_alone(name):
+    def trained(hidden):
+        env = match(name, "vector")
+        learner = agent(name, env)
+        actor = Actor(env, learner, log_actions=False)
+
+        def view(batch):
+            return replace(batch, rewards=batch.obs()[:, 0])
+
+        for _ in range(4):
+            batch = actor.rollout(8)
+            learner.learn(replace(batch, rewards=None), view) if hidden else learner.learn(
+                view(batch)
+            )
+        return fingerprint(learner.policy.to_state())
+
+    assert trained(hidden=True) == trained(hidden=False)

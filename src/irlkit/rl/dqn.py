@@ -1,12 +1,13 @@
 """Deep Q-learning (Mnih et al. 2015), with double (van Hasselt et al. 2016) and n-step targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
 from irlkit.core.config import check, fill
 from irlkit.core.task import Task
+from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array
 from irlkit.rl.off_policy import (
     Minibatch,
@@ -39,7 +40,8 @@ class DQNConfig(OffPolicyConfig):
 class DQN(OffPolicy):
     """Acts ε-greedily, and regresses Q(s, a) on Σ_k γ^k r_k + γ^n Q′(s_n, argmax_b Q(s_n, b)).
 
-    Q′ is a copy of Q that lags behind it. Actions must be discrete.
+    Q′ is a copy of Q that lags behind it. The sum stops short of a random action, whose reward
+    says nothing of the greedy policy (Watkins 1989). Actions must be discrete.
     """
 
     def __init__(self, env: AnyEnv | Task, config: DQNConfig | None = None, seed: int = 0) -> None:
@@ -56,14 +58,22 @@ class DQN(OffPolicy):
     @property
     def epsilon(self) -> float:
         """The chance of a random action now."""
+        if self.warming_up:
+            return 1.0
         c = self.config
         return float(max(c.epsilon, 1 - (1 - c.epsilon) * (1 - self.remaining) / c.exploration))
 
-    def explore(self, obs: Array) -> Array:
+    def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         actions = self.distribution.choose(self.acting.outputs(obs), None)
-        if count := np.count_nonzero(random := self.rng.random(len(obs)) < self.epsilon):
-            actions[random] = self.distribution.uniform(int(count), self.rng)
-        return actions
+        random = self.rng.random(len(obs)) < self.epsilon
+        if count := int(np.count_nonzero(random)):
+            actions[random] = self.distribution.uniform(count, self.rng)
+        return actions, {"random": random} if self.config.n_step > 1 else {}
+
+    def remember(self, batch: Transitions) -> None:
+        if "random" in batch.extras:
+            batch = replace(batch, last=batch.last | np.roll(batch.extras["random"], -1))
+        super().remember(batch)
 
     def improve(self, batch: Minibatch, lr_decay: float) -> dict[str, Tensor]:
         values = choosing = self.target_critic.trace(self.target_torso.forward(batch.next_x))[-1]

@@ -13,7 +13,7 @@ from irlkit.core.config import check
 from irlkit.core.hardware import seeded
 from irlkit.core.learner import BaseLearner
 from irlkit.core.protocols import RewardView
-from irlkit.core.task import Task
+from irlkit.core.task import Layout, Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Metrics, Space
 from irlkit.data.replay import Replay, Sample, n_step_sample
@@ -67,13 +67,19 @@ class OffPolicyConfig:
 
 def off_policy_defaults(task: Task, **on_vectors: Any) -> dict[str, Any]:
     """Values for the unset fields of :class:`OffPolicyConfig`, given a method's own."""
-    if task.pixels:
+    if _has_image(task.observation_space):
         return on_vectors | {
             "horizon": 32, "updates_per_step": 1 / 16, "batch_size": 64, "learning_rate": 5e-4,
             "n_step": 3, "target_rate": 0.02, "replay_steps": 50_000, "warmup_steps": 1000,
             "hidden": (128,),
         }  # fmt: skip
     return {"replay_steps": 1_000_000, "warmup_steps": 1000} | on_vectors
+
+
+def _has_image(space: Space) -> bool:
+    if isinstance(space, spaces.Dict):
+        return any(map(_has_image, space.values()))
+    return Layout.of(space).image is not None
 
 
 class Minibatch(NamedTuple):
@@ -110,6 +116,9 @@ class OffPolicy(BaseLearner):
             values = net.distribution.size if self.discrete else 1
             sizes = (net.torso.features + actions, *c.hidden, values)
             self.critic = ReluMLP(sizes, critics).to(net.device) if critics else net.actor
+        if actions and not isinstance(net.torso, VectorTorso):
+            # Beside hundreds of features, the actions would start too faint for Q to notice.
+            self.critic.layers[0][0].data[:, -actions:] *= (sizes[0] / actions) ** 0.5
         # A module finds its children slowly, and these are read dozens of times in an update.
         self.torso, self.actor, self.distribution = net.torso, net.actor, net.distribution
         self._width = spaces.flatdim(self.task.observation_space)
@@ -154,11 +163,7 @@ class OffPolicy(BaseLearner):
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if self.warming_up:
             return self.distribution.uniform(len(obs), self.rng), {}
-        return self.explore(obs), {}
-
-    def explore(self, obs: Array) -> Array:
-        """The actions to take once the warm-up is over."""
-        return self.distribution.choose(self.acting.outputs(obs), self.rng)
+        return self.distribution.choose(self.acting.outputs(obs), self.rng), {}
 
     @torch.no_grad()
     def log_prob(self, obs: Array, actions: Array) -> Tensor:
@@ -255,7 +260,7 @@ class OffPolicy(BaseLearner):
         return Sample(*(np.concatenate(pair)[order] for pair in zip(own, mixed, strict=True)))
 
     def _fit(self, sample: Sample) -> Metrics:
-        c, net, logs = self.config, self.net, {}
+        c, net, logs = self.config, self.net, dict[str, Tensor]()
         lr_decay = decay(c.lr_schedule, self.remaining)
         # Inference mode skips more of torch's book-keeping, but a trained torso needs autograd.
         mode: Any = torch.inference_mode if isinstance(self.torso, VectorTorso) else torch.no_grad

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from irlkit.core.config import check, fill
+from irlkit.core.protocols import RewardView
 from irlkit.core.task import Task
-from irlkit.core.types import AnyEnv
+from irlkit.core.types import AnyEnv, Metrics
 from irlkit.nets.distributions import SquashedNormal
 from irlkit.nets.inputs import to_tensor
 from irlkit.nets.optimizer import Optimizer
@@ -30,7 +31,7 @@ class SACConfig(OffPolicyConfig):
 
     #: α, the weight of the entropy, at the start.
     temperature: float = 0.2
-    #: How far log α moves in an update for each nat of entropy off target, 1 at most. 0 fixes α.
+    #: The step of log α for each nat by which the entropy is off target, up to one. 0 fixes α.
     temperature_rate: float = 1e-3
     #: Discrete actions: the entropy to keep, as a share of the greatest possible.
     entropy_share: float = 0.3
@@ -73,6 +74,9 @@ class SAC(OffPolicy):
             c.entropy_share * math.log(size) if discrete else -c.entropy_deficit * (size // 2)
         )
 
+    def update(self, count: int, view: RewardView | None = None) -> Metrics:
+        return super().update(count, view) | {"temperature": self.temperature}
+
     def improve(self, batch: Minibatch, lr_decay: float) -> dict[str, Tensor]:
         c, actor = self.config, self.actor
         targets = batch.returns.addcmul(batch.discounts, self._soft_values(batch))
@@ -94,7 +98,7 @@ class SAC(OffPolicy):
 
     def _soft_values(self, batch: Minibatch) -> Tensor:
         """V(s′) = E[min Q′(s′, a′) − α log π(a′|s′)]."""
-        outputs = self.actor.trace(self.torso.forward(batch.next_x))[-1][0]
+        outputs: Tensor = self.actor.trace(self.torso.forward(batch.next_x))[-1][0]
         features = self.target_torso.forward(batch.next_x)
         if self.discrete:
             logs = outputs.T.log_softmax(0)
@@ -102,7 +106,7 @@ class SAC(OffPolicy):
             return logs.exp().mul_(values.sub(logs, alpha=self.temperature)).sum(0)
         actions, logs, _ = self._normal.draw(outputs, self._noise(outputs))
         values = self.target_critic.trace(torch.cat([features, actions], 1))[-1]
-        return values.amin(0).view(-1).sub_(logs, alpha=self.temperature)
+        return torch.sub(values.amin(0).view(-1), logs, alpha=self.temperature)
 
     def _discrete_gradient(self, logits: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """The gradient of the actor's loss in its outputs, and the entropy."""
