@@ -11,10 +11,10 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import irlkit as ik
-from irlkit.autonomous.exact import exact_score
 from irlkit.core.task import Task
 from irlkit.envs.hunting import DOWN, HUNT, LEFT, PICK_UP, PREY, RIGHT, UP
 from irlkit.envs.hunting_model import HuntingModel
+from irlkit.tabular.finite_horizon import exact_score
 
 NAME = "irlkit/Hunting-v0"
 

@@ -17,7 +17,6 @@ from irlkit.envs.catcher import Catcher, SingleCatcher
 from irlkit.envs.frames import FrameSource, PixelVectorEnv, check_boxes
 from irlkit.envs.ple import PLEEnv
 from irlkit.envs.registration import NAMESPACE
-from irlkit.envs.world import WorldVectorEnv
 from irlkit.envs.wrappers import CheckActions, GreyFrames, MaskFrames, StackFrames
 
 EnvSpec: TypeAlias = str | Callable[..., Env]
@@ -141,7 +140,8 @@ class _Recipe:
         options = {k: v for k, v in {**self.pixel, **self.rest}.items() if k != "render_mode"}
         made = {"options": json.loads(json.dumps(options, default=str)), "arcade": self.arcade}
         named = {"name": self.name} if self.name else {}
-        own = env.metadata.get("irlkit", {}) if isinstance(env.unwrapped, WorldVectorEnv) else {}
+        # An environment whose time limit is not its spec's says so itself.
+        own = {k: v for k, v in env.metadata.get("irlkit", {}).items() if k == "time_limit"}
         # A new dictionary, since Gymnasium shares one between the instances of a class.
         env.metadata = {**env.metadata, "irlkit": {**own, **named, **made, **more}}
 

@@ -31,12 +31,15 @@ class Tabletop(World):
         success: ``"joint"`` needs the gripper back at the origin, and a joint error of at most
             0.2, as in EARL. ``"mug"`` needs the mug within 0.15, as in Chen et al. (2022).
         shifted: Their single life: the mug starts near (2.7, ±1.5), and its goal is (−2.5, ±1).
+        terminate: False lets the episode go on after success, paying for each step at the goal.
     """
 
-    def __init__(self, success: str = "joint", shifted: bool = False) -> None:
+    def __init__(
+        self, success: str = "joint", shifted: bool = False, terminate: bool = True
+    ) -> None:
         if success not in tuple(SUCCESS):
             raise ValueError(f"Tabletop's success must be 'joint' or 'mug', got {success!r}.")
-        self.success, self.shifted = SUCCESS[success], shifted
+        self.success, self.shifted, self.terminate = SUCCESS[success], shifted, bool(terminate)
         self.observation_space = spaces.Box(-EDGE, EDGE, (12,), np.float32)
         self.action_space = spaces.Box(-1, 1, (3,), np.float32)
 
@@ -60,7 +63,7 @@ class Tabletop(World):
         gripper[:], state[:, GRIP] = moved, held - 1.0
         now, wanted, tolerance = self.success
         done = np.square(state[:, now] - state[:, wanted]).sum(axis=1) <= tolerance**2
-        return done.astype(np.float64), done
+        return done.astype(np.float64), done & self.terminate
 
     def observe(self, state: Array) -> Array:
         return state.astype(np.float32)
@@ -91,7 +94,7 @@ class TabletopDemonstrator:
     ``noise`` is the deviation of the Gaussian noise on each action.
     """
 
-    def __init__(self, noise: float = 0.3, seed: int = 0) -> None:
+    def __init__(self, noise: float = 0.5, seed: int = 0) -> None:
         self.noise, self.rng = noise, np.random.default_rng(seed)
 
     def __call__(self, obs: Any) -> Array:
