@@ -259,12 +259,13 @@ def test_dqn_finds_the_true_values_and_samples_their_softmax():
     np.testing.assert_allclose(np.bincount(drawn - 5) / 5000, chances, atol=0.03)
 
 
-def test_acting_in_numpy_follows_the_trained_network():
+@pytest.mark.parametrize("make", [lambda env: ik.SAC(env, ik.SACConfig(**SMALL)), ik.A2C])
+def test_acting_in_numpy_follows_the_trained_network(make):
     env = match("box")
-    sac = ik.SAC(env, ik.SACConfig(**SMALL))
-    ik.train(sac, env, 100)
+    learner = make(env)
+    ik.train(learner, env, 100)
     obs = np.float32([[0.3, -1, 50], [1, 1, 1]])
-    torch.testing.assert_close(sac.acting.outputs(obs), sac.net.outputs(obs))
+    torch.testing.assert_close(learner.acting.outputs(obs), learner.net.outputs(obs))
 
 
 @pytest.mark.parametrize("actions", ["multi-discrete", "box"])

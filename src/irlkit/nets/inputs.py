@@ -50,7 +50,7 @@ class Moments(nn.Module):
         var, mean = torch.var_mean(x.to(self.mean), dim=0, correction=0)
         delta = mean - self.mean
         var = self.std.square().lerp(var, share) + share * (1 - share) * delta.square()
-        self.mean += share * delta
+        self.mean.add_(share * delta)
         self.std.copy_(var.sqrt())
         self.count.fill_(seen + len(x))
 

@@ -7,11 +7,16 @@ import torch
 
 from irlkit.core.config import check, fill
 from irlkit.core.task import Task
-from irlkit.core.types import AnyEnv, Metrics
+from irlkit.core.transitions import Transitions
+from irlkit.core.types import AnyEnv, Array, Metrics
 from irlkit.functional.returns import decay, vtrace
 from irlkit.nets.inputs import to_tensor
+from irlkit.nets.numpy_actor import NumpyActor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.rl.on_policy import OnPolicy, OnPolicyConfig, Rollout, on_policy_defaults
+
+#: After this many steps, the statistics take one batch for each ``OBSERVE_EVERY`` steps.
+SETTLED, OBSERVE_EVERY = 1024, 32
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,15 @@ class A2C(OnPolicy):
         self.optimizer = Optimizer(
             self.net.parameters(), c.learning_rate, max_norm=c.max_grad_norm, eps=1e-5
         )
+        self.acting = NumpyActor(self.net)
+
+    def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
+        # The update evaluates the rollout anyway, so acting needs no values.
+        return self.net.distribution.choose(self.acting.outputs(obs), self.rng), {}
+
+    def observes(self, batch: Transitions) -> bool:
+        # On a rollout of a few steps, the statistics would cost a quarter of the update.
+        return self.steps < SETTLED or self.steps % OBSERVE_EVERY < len(batch)
 
     def improve(self, rollout: Rollout) -> Metrics:
         c, net, (batch, x, actions) = self.config, self.net, rollout

@@ -119,10 +119,14 @@ class OnPolicy(BaseLearner):
             net.torso.observe(batch.frames)
         actions = net.distribution.prepare(batch.actions, net.device)
         metrics = self.improve(Rollout(batch, net.torso.prepare(batch.obs()), actions))
-        if not first:
+        if not first and self.observes(batch):
             net.torso.observe(batch.frames)
         self.steps += len(batch)
         return metrics
+
+    def observes(self, batch: Transitions) -> bool:
+        """Whether ``batch`` updates the statistics of the inputs and of the returns."""
+        return True
 
     def scaled_rewards(self, batch: Transitions) -> Array:
         """The rewards in the critic's unit, which they also update. Call it once for a batch."""
@@ -130,7 +134,8 @@ class OnPolicy(BaseLearner):
         assert rewards is not None
         if not c.scale_rewards:
             return rewards
-        self.returns.update(to_tensor(discounted_sums(rewards, c.gamma, batch.last)))
+        if self.observes(batch):
+            self.returns.update(to_tensor(discounted_sums(rewards, c.gamma, batch.last)))
         return rewards / (float(self.returns.std.hypot(self.returns.mean)) or 1.0)
 
     @torch.no_grad()
