@@ -408,3 +408,13 @@ ONE = DEMOS[0]
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_tables_save_and_load(tmp_path):
+    ik.save(tabular.TabularPolicy([[0.25, 0.75], [1.0, 0.0]]), tmp_path / "policy")
+    ik.save(tabular.TabularReward([[1.0, 2.0], [3.0, 4.0]]), tmp_path / "reward")
+    policy, reward = ik.load_expert(tmp_path / "policy"), ik.load(tmp_path / "reward")
+    assert policy.probabilities.tolist() == [[0.25, 0.75], [1.0, 0.0]]
+    assert reward(np.array([0, 1]), policy(np.array([0, 1])), None).tolist() == [2.0, 3.0]
+    with pytest.raises(ValueError, match="holds a reward"):
+        ik.load_expert(tmp_path / "reward")

@@ -5,7 +5,7 @@ from typing import Any
 
 from irlkit.core.hardware import seeded
 from irlkit.core.protocols import Encoder, Policy
-from irlkit.core.types import AnyEnv
+from irlkit.core.types import AnyEnv, Array
 from irlkit.data.demos import Demos
 from irlkit.encoders.registry import encoder_from_state
 from irlkit.nets.actor import NetworkPolicy
@@ -28,6 +28,8 @@ def load(path: PathLike, encoder: Encoder | None = None) -> Any:
         # Building a network draws weights, which must not disturb the caller's random numbers.
         with seeded(0):
             match kind:
+                case "policy" | "reward" if "table" in state:
+                    return _table(kind, state["table"])
                 case "policy":
                     return NetworkPolicy.from_state(state)
                 case "reward":
@@ -39,6 +41,13 @@ def load(path: PathLike, encoder: Encoder | None = None) -> Any:
     except (KeyError, RuntimeError) as error:
         raise ValueError(f"{path} is not a {kind} that irlkit wrote ({error}).") from error
     raise ValueError(f"{path} holds a {kind}, not a policy, a reward, an encoder or demos.")
+
+
+def _table(kind: str, table: Array) -> Any:
+    # Imported here, since the tabular package brings in much of SciPy.
+    from irlkit.tabular import TabularPolicy, TabularReward
+
+    return TabularPolicy(table) if kind == "policy" else TabularReward(table)
 
 
 def load_expert(name: PathLike, env: AnyEnv | None = None) -> Policy:
@@ -59,6 +68,6 @@ def load_expert(name: PathLike, env: AnyEnv | None = None) -> Policy:
         )
     if path.suffix.lower() == ".zip":
         return SB3Policy(path, env)
-    if not isinstance(policy := load(path), NetworkPolicy):
-        raise ValueError(f"{name} holds a {policy.kind}, not a policy.")
-    return policy
+    if (kind := getattr(policy := load(path), "kind", "encoder")) != "policy":
+        raise ValueError(f"{name} holds a {kind}, not a policy.")
+    return policy  # type: ignore[no-any-return]

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from irlkit.core.protocols import Policy
-from irlkit.core.types import Array
+from irlkit.core.types import Array, Json
 from irlkit.tabular import checks
 
 
 class TabularPolicy:
     """π(a|s), of shape ``(S, A)``. A call on a batch of states gives the most likely actions."""
+
+    kind = "policy"
 
     def __init__(self, probabilities: ArrayLike) -> None:
         if len(shape := np.shape(probabilities)) != 2:
@@ -27,12 +29,18 @@ class TabularPolicy:
         rng = np.random.default_rng(seed)
         return lambda obs: draw(self._rows(obs), rng)
 
+    def to_state(self) -> Json:
+        """What :func:`~irlkit.save` writes."""
+        return {"table": self.probabilities}
+
     def _rows(self, obs: Any) -> Array:
         return self.probabilities[checks.indices("States", obs, len(self.probabilities))]
 
 
 class TabularReward:
     """A table of shape ``(S,)``, paid on entering a state, or ``(S, A)``, paid for acting."""
+
+    kind = "reward"
 
     def __init__(self, table: ArrayLike) -> None:
         self.table: Array = np.array(table, np.float64)
@@ -46,6 +54,10 @@ class TabularReward:
             return self.table[checks.indices("States", next_obs, len(self.table))]
         states = checks.indices("States", obs, len(self.table))
         return self.table[states, checks.indices("Actions", actions, self.table.shape[1])]
+
+    def to_state(self) -> Json:
+        """What :func:`~irlkit.save` writes."""
+        return {"table": self.table}
 
 
 def draw(probabilities: Array, rng: np.random.Generator) -> Array:
