@@ -10,6 +10,7 @@ import pytest
 
 import irlkit as ik
 from irlkit.cli.main import main
+from irlkit.experiments.methods import METHODS, RL_METHODS
 
 
 @pytest.fixture
@@ -57,6 +58,36 @@ def test_a_changed_file_of_demos_is_not_taken_for_the_finished_run(cli, cartpole
     assert "another run" in cli(line)["error"]
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_trains(method, cli):
+    env = "Pendulum-v1" if method == "ddpg" else "CartPole-v1"
+    more = "" if method in RL_METHODS else "--demos demos"
+    more += {"dagger": " --expert expert", "preferences": " --rankings ranks --set window=4"}.get(
+        method, ""
+    )
+    shown = ik.PPO(ik.make_env("CartPole-v1")).policy
+    ik.save(shown, "expert")
+    ik.save(ik.collect_demos(shown, ik.make_env("CartPole-v1", 2), 2), "demos")
+    Path("ranks").write_text("[[1, 0]]")
+    cli(f"train {method} --env {env} {more} --steps 40 --eval-episodes 1 --run-dir run")
+    assert (
+        cli("inspect run")["method"].lower() == method
+        and cli("inspect run")["latest"]["steps"] >= 40
+    )
+
+
+def test_the_inner_learner_and_its_settings(cli, cartpole_demos):
+    ik.save(cartpole_demos, "demos")
+    line = "train gail --env CartPole-v1 --demos demos --steps 40 --eval-episodes 1 --learner dqn"
+    result = cli(f"{line} --set learner.gamma=0.9 --set state_only=false --retrain-steps 40")
+    learner, reward = (
+        ik.read_config(result["run_dir"])["learner"],
+        ik.load(f"{result['run_dir']}/reward"),
+    )
+    assert (learner["method"], reward.gamma, reward.state_only) == ("DQN", 0.9, False)
+    assert len(result["retrained"]["returns"]) == 1
+
+
 def test_pixels_with_options_and_a_saved_encoder(cli):
     cli("record catcher --episodes 1 --option sticky=0 --out demos")
     fitted = cli("encoder vqvae --demos demos --steps 30 --out vq --picture vq.png")
@@ -77,6 +108,13 @@ def test_pixels_with_options_and_a_saved_encoder(cli):
         ("train ppo --env catcher --set gamma=high", "gamma must be a number"),
         ("train ppo --env catcher --set preset=best", "no preset 'best'"),
         ("train ppo --env catcher --option sticky", "KEY=VALUE"),
+        ("train bc --env catcher --learner sac", "no use for learner"),
+        ("train airl --env catcher --learner bc", "Unknown learner 'bc'"),
+        ("train airl --env catcher --set learner.gamma=0.9", "needs its name"),
+        ("train airl --env catcher --learner dqn --set ppo.gamma=0.9", "config.learner"),
+        ("train dagger --env CartPole-v1", "needs an expert"),
+        ("train preferences --env catcher", "a file of rankings"),
+        ("train preferences --env catcher --demos x --rankings taken", "not valid JSON"),
         ("train --config taken", "not valid TOML"),
         ("eval taken", "damaged"),
         ("record catcher --out taken", "exists already"),

@@ -115,11 +115,10 @@ def _parts(e: Experiment, kind: type[Any], env: VectorEnv, folder: Path) -> Json
         agent, config = RL_METHODS[e.learner]
         parts["learner"] = agent(env, build(config, e.config.get("learner", {})), seed=e.seed)
     if "expert" in takes:
-        if not e.expert and Task.of(env).name not in EXPERTS:
+        name = Task.of(env).name or ""
+        if not e.expert and name not in EXPERTS:
             raise ValueError(f"{e.method} needs an expert to ask, and {e.env} has no bundled one.")
-        parts["expert"] = load_expert(
-            policy_file(e.expert) if e.expert else Task.of(env).name or "", env
-        )
+        parts["expert"] = load_expert(policy_file(e.expert) if e.expert else name, env)
     if e.rankings:
         try:
             parts["rankings"] = json.loads(Path(e.rankings).read_text(encoding="utf-8-sig"))

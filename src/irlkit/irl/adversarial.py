@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 
 from irlkit.core.config import check
@@ -27,6 +28,8 @@ from irlkit.rewards.model import RewardModel, inputs
 from irlkit.rl.off_policy import OffPolicy
 
 CHUNK = 512
+#: The quantile of log π on the agent's own actions, below which that term is held.
+LOG_PI_FLOOR = 0.1
 #: A discriminator is saturated after this many rounds below this loss; chance is 1.39.
 SATURATED_ROUNDS, SATURATED_LOSS = 10, 0.05
 
@@ -140,7 +143,13 @@ class Adversarial(RewardLearner):
         """The term log π(a|s) of a discriminator; 0 for demonstrations without actions."""
         if self.expert.actions is None:
             return torch.zeros(rows.shape, device=self.model.head.device)
-        return self.log_probs(data, rows)
+        values, space = self.log_probs(data, rows), self.task.action_space
+        if self.task.pixels or not isinstance(space, spaces.Box) or space.low.size == 1:
+            return values
+        # Over several continuous axes, an expert's action lies tens of nats below the agent's own.
+        # Unbounded, that alone tells the two apart, and g learns to offset it and nothing else.
+        own = self.recent.latest(CHUNK)
+        return values.clamp(min=self.log_probs(own, np.arange(len(own))).quantile(LOG_PI_FLOOR))
 
     def log_probs(self, data: Transitions, rows: Array) -> Tensor:
         """The agent's log π(a|s), in the shape of ``rows``."""

@@ -51,6 +51,7 @@ class Comparisons(Stateful):
         starts, lengths = bounds(self.clips.data)
         chosen = rng.integers(len(self), size=count)
         clips = self.pairs[chosen].ravel()
+        length = min(length, lengths.max())
         starts, lengths = starts[clips, None], lengths[clips, None]
         ages = rng.integers(np.maximum(lengths - length, 0) + 1) + np.arange(length)
         rows, real = starts + np.minimum(ages, lengths - 1), ages < lengths

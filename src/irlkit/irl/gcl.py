@@ -31,8 +31,9 @@ class GCLConfig(AdversarialConfig):
     batch_size: int = 512
     #: Steps in a trajectory. The longer it is, the fewer samples carry all the importance weight.
     length: int = 8
-    #: The weight of the penalty on g², which bounds the likelihood.
-    l2: float = 0.5
+    #: The weight of the penalty on g². A weak one lets the agent's best few trajectories take all
+    #: the weight, which leaves a trough in g between the rest and the expert's.
+    l2: float = 4.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

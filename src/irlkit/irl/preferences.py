@@ -29,7 +29,9 @@ from irlkit.storage.files import fingerprint
 class PreferencesConfig(RewardConfig):
     """Settings of :class:`Preferences`. Fields left at None are chosen from the spaces."""
 
-    #: Steps in a clip that the judge sees, and in a window of a ranked episode.
+    #: Ranked episodes are compared on random windows of this many steps, or whole if shorter.
+    window: int = 200
+    #: Steps in a clip that the judge sees.
     length: int = 16
     #: Questions to the judge in the whole run, and the clips in each.
     queries: int = 500
@@ -38,13 +40,13 @@ class PreferencesConfig(RewardConfig):
     first_share: float = 0.1
     #: Clips come from this many of the agent's latest steps.
     replay_steps: int = 8192
-    #: Updates before the agent first learns: 1,000 with rankings, and otherwise 100.
+    #: Updates before the agent first learns: 300 with rankings, and otherwise 100.
     pretrain_updates: int | None = None
     #: With a judge: questions, and then ``updates`` steps, after each ``update_every`` steps.
     updates: int = 16
     update_every: int = 2048
-    #: Pairs in an update.
-    batch_size: int = 32
+    #: Pairs in an update: 8 with rankings, and otherwise 32.
+    batch_size: int | None = None
     learning_rate: float = 1e-3
     weight_decay: float = 0.1
     #: The weight of the penalty on g².
@@ -53,7 +55,7 @@ class PreferencesConfig(RewardConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         positive = "length queries first_share replay_steps pretrain_updates updates update_every"
-        check(self, f"{positive} batch_size learning_rate", fractions="first_share")
+        check(self, f"{positive} window batch_size learning_rate", fractions="first_share")
         if self.clips < 2:
             raise ValueError(f"PreferencesConfig.clips must be 2 or more, got {self.clips!r}.")
 
@@ -95,8 +97,9 @@ class Preferences(RewardLearner):
             raise ValueError("Preferences needs demos with rankings of them, or a judge, or both.")
         if not (judge is None or callable(judge)):
             raise TypeError(f"judge must be a function of a list of clips, got {judge!r}.")
-        updates = {"pretrain_updates": 100 if rankings is None else 1000}
-        c = fill(config, PreferencesConfig, reward_defaults(Task.of(env)) | updates)
+        updates, pairs = (100, 32) if rankings is None else (300, 8)
+        defaults = {"pretrain_updates": updates, "batch_size": pairs}
+        c = fill(config, PreferencesConfig, reward_defaults(Task.of(env)) | defaults)
         super().__init__(
             env, None if demos is None else require_demos(demos, env), c, learner, seed
         )
@@ -160,8 +163,9 @@ class Preferences(RewardLearner):
 
     def _fit(self, updates: int) -> Metrics:
         c, losses = self.config, []
+        length = c.length if self.demos is None else c.window
         for _ in range(updates):
-            cut, chances = self.comparisons.draw(c.batch_size, c.length, self.rng)
+            cut, chances = self.comparisons.draw(c.batch_size, length, self.rng)
             sums, squares = segment_values(self.model, self.comparisons.clips.data, cut)
             margins = sums[::2] - sums[1::2]
             loss = binary_cross_entropy_with_logits(margins, to_tensor(chances, margins.device))

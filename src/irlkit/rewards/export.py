@@ -85,10 +85,10 @@ class _ActionGraph(nn.Module):
 
     def __init__(self, reward: RewardModel) -> None:
         super().__init__()
-        self.graph = _Graph(reward)
+        self.inner = _Graph(reward)
 
     def forward(self, obs: Any, actions: Tensor, next_obs: Any, terminated: Tensor) -> Tensor:
-        return self.graph.rewards(obs, actions, next_obs, terminated)
+        return self.inner.rewards(obs, actions, next_obs, terminated)
 
 
 def _features(torso: Torso, space: Any, obs: Any) -> Any:
