@@ -4,14 +4,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
 import irlkit as ik
 from irlkit.data.replay import Replay
-from irlkit.irl.ranking import Ranking
+from irlkit.irl.ranking import Ranking, ranking_defaults
 
 AGREEMENT = ik.RankingConfig(
     pool_steps=64, noise=(1.0,), noise_weight=0.0, agreement_weight=1.0, l1=0.0, l2=0.0, length=4,
-    segments=16, clone_updates=20, pretrain_updates=3,
+    agreement_pull=0.0, segments=16, clone_updates=20, pretrain_updates=3,
 )  # fmt: skip
 
 
@@ -37,28 +38,37 @@ def stay(state, agreement):
     )
 
 
-def agreement_gradient(pool, agent):
-    def gradient(weight):
-        ranking = Ranking(replace(AGREEMENT, agreement_weight=weight), False, True)
-        head, recent = Table(), Replay(64)
-        for run in pool:
-            ranking.add_to_pool(run)
-        for run in agent:
-            recent.add(run)
+def gradient(pool, agent, **settings):
+    """What ``settings`` add to the gradient of the loss, at g = 0."""
+
+    def of(config):
+        ranking, head, recent = Ranking(config, False, True), Table(), Replay(64)
+        ranking.add_to_pool(pool)
+        recent.add(agent)
         ranking.loss(head, stay(0, np.nan), recent, np.random.default_rng(0))[0].backward()
         return head.weights.grad
 
-    return (gradient(1.0) - gradient(0.0)).tolist()
+    plain = replace(AGREEMENT, agreement_weight=0.0)
+    return (of(replace(plain, **settings)) - of(plain)).tolist()
 
 
-def test_agreement_ranks_within_the_pool_and_within_the_agents_play():
+@pytest.mark.parametrize(("agent", "slope"), [(0.2, 1), (0.5, 0), (0.9, -1)])
+def test_segments_are_ranked_where_their_agreement_clearly_differs(agent, slope):
     # At g = 0 the slope of the logistic loss is 1/2, and a score is √4 g.
-    gradient = agreement_gradient([stay(1, 0.9), stay(2, 0.1)], [stay(3, 0.2), stay(4, 0.6)])
-    assert gradient == pytest.approx([0, -1, 1, 1, -1], abs=1e-5)
+    found = gradient(stay(1, 0.6), stay(2, agent), agreement_weight=1.0)
+    assert found == pytest.approx([0, -slope, slope, 0, 0], abs=1e-5)
 
 
-def test_agreement_never_sets_the_pool_against_the_agent():
-    assert agreement_gradient([stay(1, 0.9)], [stay(3, 0.2)]) == [0] * 5
+def test_the_pull_takes_the_expert_to_agree_whatever_its_rewards():
+    # A third of the segments agree, so the targets are 2 (1 − 1/3) and 2 (0 − 1/3).
+    found = gradient(stay(1, 0.0), stay(1, 0.0), agreement_pull=1.0)
+    assert found == pytest.approx([-8 / 9, 8 / 9, 0, 0, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize(("actions", "weight"), [(3, 2.0), (4, 0.0)])
+def test_agreement_is_the_default_only_among_few_actions(actions, weight):
+    task = ik.Task(spaces.Box(0, 255, (2, 80, 80), np.uint8), spaces.Discrete(actions))
+    assert ranking_defaults(task)["agreement_weight"] == weight
 
 
 def test_agreement_is_the_odds_against_the_clones_choice(cartpole_demos):

@@ -27,6 +27,11 @@ from irlkit.rewards.model import inputs
 CANDIDATES = 3
 #: Two segments are ranked by the clone's mean agreement where it differs by more than this.
 AGREEMENT_MARGIN = 0.15
+#: The difference in g between a step that the clone agrees with and one that it rejects.
+AGREEMENT_SIZE = 2.0
+#: Among more actions, some tend to do the same. An agent can then play well and still disagree
+#: with the clone, and ranking by agreement would turn the reward against it.
+FEW_ACTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,11 @@ class RankingConfig:
     history_steps: int = 100_000
     #: The longest that a random action is held. Long bursts show what stalling looks like.
     longest_burst: int | None = None
-    #: The weight of ranking the pool's segments, and the agent's, by how far the clone agrees
-    #: with their actions. It puts stalling below clumsy attempts, so a new agent keeps trying.
+    #: The weight of ranking any two segments by how far the clone agrees with their actions.
+    #: It orders the agent's own attempts, so that stalling is no refuge for a new agent.
     agreement_weight: float | None = None
+    #: The weight of a squared error that pulls g(s′) towards the agreement with the step to s′.
+    agreement_pull: float | None = None
 
     def __post_init__(self) -> None:
         check(self, "pool_steps learning_rate length segments history_steps longest_burst")
@@ -67,14 +74,16 @@ class RankingConfig:
 
 def ranking_defaults(task: Task) -> dict[str, Any]:
     """Values for the unset fields of :class:`RankingConfig`."""
-    if task.pixels and not task.small_pixels:
-        return {
-            "pool_steps": 32_768, "l1": 0.6, "l2": 0.0, "longest_burst": 96, "noise_weight": 0.0,
-            "agreement_weight": 1.0,
-        }  # fmt: skip
+    by_noise = {
+        "noise_weight": 1.0, "agreement_weight": 0.0, "agreement_pull": 0.0, "longest_burst": 16,
+    }  # fmt: skip
+    if not task.pixels or task.small_pixels:
+        return {"pool_steps": 16_384, "l1": 0.0, "l2": 0.1, **by_noise}
+    if getattr(task.action_space, "n", math.inf) > FEW_ACTIONS:
+        return {"pool_steps": 65_536, "l1": 0.6, "l2": 0.0, **by_noise}
     return {
-        "pool_steps": 16_384, "l1": 0.0, "l2": 0.1, "longest_burst": 16, "noise_weight": 1.0,
-        "agreement_weight": 0.0,
+        "pool_steps": 32_768, "l1": 0.6, "l2": 0.0,
+        "noise_weight": 0.0, "agreement_weight": 2.0, "agreement_pull": 0.3, "longest_burst": 96,
     }  # fmt: skip
 
 
@@ -138,16 +147,19 @@ class Ranking(Stateful):
         loss = loss + self.noise_weight * ranking_loss(scores, calmer_above)
         penalty = (c.l1 * g.abs() + c.l2 * g.square())[used].mean()
         if agreement:
-            agreed, counted = to_tensor(np.concatenate(agreement), head.device), used[~shown]
-            means = (agreed * counted).sum(1) / counted.sum(1)
-            closer = means[:, None] > means + AGREEMENT_MARGIN
-            # The pool is never set against the agent: where two actions do the same, an agent
-            # may play well and still disagree with the clone, which agrees with itself.
-            for group in (pooled[~shown], ~pooled[~shown]):
-                above = closer & group[:, None] & group
-                loss = loss + c.agreement_weight * ranking_loss(scores[~shown], above)
+            agreed = np.concatenate([np.ones((c.segments, c.length), np.float32), *agreement])
+            loss = loss + self._agreement_loss(g, scores, used, to_tensor(agreed, head.device))
         ordered = float((scores[:, None] > scores)[expert_above].float().mean())
         return loss + penalty, {"ranking_accuracy": ordered}
+
+    def _agreement_loss(self, g: Tensor, scores: Tensor, used: Tensor, agreed: Tensor) -> Tensor:
+        c = self.config
+        means = ((agreed * used).sum(1) / used.sum(1))[c.segments :]
+        ranked = ranking_loss(scores[c.segments :], means[:, None] > means + AGREEMENT_MARGIN)
+        # An action shows in the state that follows it.
+        errors = (g[:, 1:] - AGREEMENT_SIZE * (agreed[:, :-1] - agreed.mean()))[used[:, 1:]]
+        pull = errors.square().sum() / max(len(errors), 1)
+        return ranked.mul(c.agreement_weight).add(pull, alpha=c.agreement_pull)
 
 
 def _for_head(batch: Transitions) -> Transitions:

@@ -62,7 +62,7 @@ class WarmUp(Stateful):
     @torch.no_grad()
     def judged(self, batch: Transitions) -> Transitions:
         """``batch`` with the clone's agreement, π(a|s) / max π(·|s), as its rewards."""
-        if not (self.clone and self.config.agreement_weight):
+        if not (self.clone and (self.config.agreement_weight or self.config.agreement_pull)):
             return batch
         assert batch.actions is not None
         net, logs = self.clone.net, []

@@ -21,7 +21,7 @@ RESULTS = ("policy", "reward")
 PACKAGES = ("irlkit", "torch", "numpy", "gymnasium", "ale-py")
 #: Settings that the earliest runs do not record, with the values that those runs had.
 ADDED_SETTINGS = {
-    "state_only": True, "longest_burst": 16, "agreement_weight": 0.0,
+    "state_only": True, "longest_burst": 16, "agreement_weight": 0.0, "agreement_pull": 0.0,
     "critic": "logistic", "weight_clip": 0.1,
 }  # fmt: skip
 
