@@ -24,7 +24,7 @@ WORLDS = ["static", "dynamic", "environment-shaping", "reward-shaping"]
 #: Each example, with the values of its arguments to combine.
 PLAN = [
     ("tabletop_medal", {"method": ["MEDAL"], "seed": SEEDS}),
-    ("tabletop_qwale", {"method": LIVES, "seed": SEEDS}),
+    ("tabletop_qwale", {"method": LIVES[:3], "seed": SEEDS}),
     ("hunting_optimum", {"task": ["Hunting", "Taxi"], "method": ["DQN", "PPO"], "seed": SEEDS}),
     ("hunting_ecology", {"world": WORLDS, "scatter": [False, True], "seed": SEEDS}),
     (
@@ -35,6 +35,7 @@ PLAN = [
     ("hunting_airl", {"seed": SEEDS}),
     ("tabletop_medal", {"method": ["Naive", "oracle"], "seed": [0]}),
     ("tabletop_imitation", {"method": ["BC", "GAIL", "GAIL-resets"], "seed": [0]}),
+    ("tabletop_qwale", {"method": LIVES[3:], "seed": [0]}),
 ]
 
 

@@ -45,6 +45,7 @@ def cut_budgets(monkeypatch):
     monkeypatch.setattr(ik, "collect_demos", lambda policy, env, *_, **__: collect(policy, env, 1))
     monkeypatch.setattr(ik, "fit_encoder", lambda encoder, demos, **_: fit(encoder, demos, 20))
     monkeypatch.setattr(ik.evaluation, "retrain", short_retrain)
+    monkeypatch.setattr("irlkit.autonomous.monitor.collect_demos", ik.collect_demos)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -64,5 +65,8 @@ def test_an_example_runs(example, scratch, monkeypatch):
     cut_budgets(monkeypatch)
     monkeypatch.setattr(sys, "argv", [example.name, "--run-dir", "run"])
     runpy.run_path(str(example), run_name="__main__")
-    assert ik.load(next(scratch.glob("run/**/policy"))).task.pixels
-    assert list(scratch.glob("run/*.png"))
+    task = ik.load(next(scratch.glob("run/**/policy"))).task
+    if example.stem.startswith(("hunting", "tabletop")):
+        assert example.stem.split("_")[0] in task.name.lower()
+    else:
+        assert task.pixels and list(scratch.glob("run/*.png"))

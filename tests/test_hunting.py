@@ -14,7 +14,6 @@ import irlkit as ik
 from irlkit.core.task import Task
 from irlkit.envs.hunting import DOWN, HUNT, LEFT, PICK_UP, PREY, RIGHT, UP
 from irlkit.envs.hunting_model import HuntingModel
-from irlkit.tabular.finite_horizon import exact_score
 
 NAME = "irlkit/Hunting-v0"
 
@@ -149,7 +148,7 @@ def test_make_env_gives_the_native_one_with_its_options():
 def test_the_model_predicts_the_simulation(options, model):
     model = HuntingModel(**options) if options else model
     env, rng = ik.make_env(NAME, 2000, **options), np.random.default_rng(0)
-    exact = exact_score(model.mdp, model.table(model.policy))
+    exact = model.score(model.policy)
     assert exact.normalised == pytest.approx(1, abs=1e-4)
     for policy, value in (
         (model.policy, exact.policy),
@@ -159,10 +158,18 @@ def test_the_model_predicts_the_simulation(options, model):
         assert abs(returns.mean() - value) < 4 * returns.std() / 2000**0.5
 
 
+def test_the_model_tabulates_any_reward(model):
+    def reward(obs, actions, next_obs, terminated):
+        picked = next_obs[:, 8] > obs[:, 8]
+        return np.where(picked | terminated, 19, np.where(actions >= PICK_UP, -11, -1))
+
+    np.testing.assert_allclose(model.rewards(reward), model.mdp.rewards)
+
+
 def test_the_static_optimum_has_a_closed_form():
     # Two walks between different cells of the grid, of 10/3 steps each, and two rewards of 19.
     model = HuntingModel(dynamism=0)
-    assert exact_score(model.mdp, model.table(model.policy)).policy == pytest.approx(38 - 20 / 3)
+    assert model.score(model.policy).policy == pytest.approx(38 - 20 / 3)
     assert model.dynamism() == 0
 
 

@@ -80,3 +80,9 @@ def test_without_resets_an_episode_only_draws_a_goal():
     episodes = [e.observations for e in ik.collect_demos(right, env, 27)]
     np.testing.assert_allclose([e[0, 0] for e in episodes], np.arange(27) % 25 / 10, atol=1e-6)
     assert len({tuple(e[0, 8:10]) for e in episodes[:25]}) == 4
+
+
+def test_the_continuing_variant_pays_for_staying_at_the_goal():
+    env = ik.make_env(NAME, 1, resets=False, terminate=False, max_episode_steps=400)
+    score = ik.evaluate(TabletopDemonstrator(noise=0), env, 2)
+    assert score.lengths.tolist() == [400, 400] and (score.returns > 330).all()

@@ -18,16 +18,23 @@ from irlkit.rl.sac import SAC, SACConfig
 from irlkit.storage.files import fingerprint
 
 
-def task_sac(env: AnyEnv | Task) -> SACConfig:
-    """The default settings of the SAC that does the task, which suit a sparse reward."""
-    task = Task.of(env)
+def task_sac(env: AnyEnv | Task, demos: Demos | None = None) -> SACConfig:
+    """The default settings of the SAC that does the task.
+
+    Rewards are scaled so that the largest in ``demos`` is 10 if most are 0, and otherwise 1.
+    Without any to go by, the reward is taken to be a sparse 1.
+    """
+    task, scale = Task.of(env), 10.0
+    rewards = None if demos is None else _with_rewards(demos).rewards
+    if rewards is not None and 0 < (largest := float(abs(rewards).max())) < np.inf:
+        scale = (10 if np.mean(rewards == 0) > 0.5 else 1) / largest
     # Without resets a value may stand still for long, which gives it a deviation of 0. So vectors
     # that are of a good size already are left as they are.
     space = task.observation_space
     sized = isinstance(space, spaces.Box) and (abs(np.stack([space.low, space.high])) <= 5).all()
     shared = SACConfig(
         horizon=32, learning_rate=None if task.pixels else 1.5e-3, lr_schedule="linear", n_step=3,
-        reward_scale=10.0, normalise=task.pixels or not sized,
+        reward_scale=scale, normalise=task.pixels or not sized,
     )  # fmt: skip
     if is_discrete(task.action_space):
         # Any colder, a softmax saturates before the critic has seen a reward, and never recovers.
@@ -87,16 +94,16 @@ class Autonomous(AgentHolder):
         if not isinstance(trained, SAC | None):
             raise TypeError(f"learner must be a trained irlkit.SAC, got {learner!r}.")
         self.config = c = fill(config, self.settings, {})
-        sac = c.sac or (
-            replace(trained.config, lr_schedule="constant") if trained else task_sac(env)
-        )
+        demos = None if demos is None else require_demos(demos, env)
+        inherited = trained and replace(trained.config, lr_schedule="constant")
+        sac = c.sac or inherited or task_sac(env, demos)
         sac = replace(sac, updates_per_step=c.updates_per_step or sac.updates_per_step)
         super().__init__(env, SAC(env, sac, seed), seed)
         if trained:
             self.agent.start_from(trained)
         prior = Transitions.empty()
         if demos is not None:
-            prior = _with_rewards(require_demos(demos, self.task))
+            prior = _with_rewards(demos)
         elif trained and trained.replay:
             prior = trained.replay.latest(c.prior_steps)
         elif self.needs_prior:

@@ -66,6 +66,10 @@ class Monitor:
     def reward(self) -> object:
         return getattr(self.learner, "reward", None)
 
+    @property
+    def encoder(self) -> object:
+        return getattr(self.learner, "encoder", None)
+
     def plan(self, budget: int) -> None:
         self.budget = budget
         self.learner.plan(budget)

@@ -12,6 +12,7 @@ UP, DOWN, LEFT, RIGHT, PICK_UP, HUNT = range(6)
 #: The change of (row, column) for each action. A prey's fifth move is to stay.
 OFFSETS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0), (0, 0)])
 STEP, RIGHT_PLACE, WRONG_PLACE = -1.0, 20.0, -10.0
+COSTS = STEP + np.array([0, 0, 0, 0, WRONG_PLACE, WRONG_PLACE])
 #: The chances of a step towards the hunter, away from the hunter, and in any direction.
 HABITS = {"deer": (0.0, 0.2, 0.7), "bunny": (0.1, 0.0, 0.0)}
 #: The columns of a state. A held axe is in the hunter's cell.
@@ -136,17 +137,17 @@ class Hunting(World):
     def act(self, state: Array, actions: Array) -> tuple[Array, Array]:
         """The hunter's half of a step."""
         hunter, axe, prey, held, _, catches = state.T
-        picked = (actions == PICK_UP) & (hunter == axe) & (held == 0)
-        caught = (actions == HUNT) & (hunter == prey) & (held == 1)
+        holding = held.astype(bool)
+        # The hunter's next job is the axe, or with it the prey, and each has its own action.
+        done = (actions == PICK_UP + held) & (hunter == np.where(holding, prey, axe))
+        caught = done & holding
         hunter[:] = self.reach[hunter, actions]
-        np.copyto(axe, hunter, where=held == 1)
-        held ^= picked | caught
-        catches += caught
-        state[:, CAUGHT] = caught
+        np.copyto(axe, hunter, where=holding)
+        held[:], state[:, CAUGHT] = holding ^ done, caught
+        catches += state[:, CAUGHT]
         if self.sparse:
             return caught.astype(np.float64), caught
-        tried = (actions >= PICK_UP) * WRONG_PLACE
-        return STEP + np.where(picked | caught, RIGHT_PLACE, tried), caught
+        return np.where(done, STEP + RIGHT_PLACE, COSTS[actions]), caught
 
     def move_prey(self, state: Array, moves: Array) -> None:
         """The prey's half of a step."""
@@ -171,7 +172,7 @@ class Hunting(World):
         if self.observation != "state":
             return self.index(state) if self.observation == "index" else self._pixels(state)
         obs = np.empty((len(state), 5, 2), np.float32)
-        obs[:, :3] = self._scaled[state[:, :HELD]]
+        obs[:, :3] = self._scaled.take(state[:, :HELD], axis=0)
         obs[:, 1:3] -= obs[:, :1]
         obs[:, 3] = state[:, AXE:HELD] == state[:, :1]
         obs[:, 4] = state[:, HELD:CATCHES]
