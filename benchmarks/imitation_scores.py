@@ -42,7 +42,9 @@ def ranked(name):
     """40 episodes with 0% to 100% of random actions, and their order by true return."""
     env, rng = ik.make_env(name, 40, DEMO_SEED), np.random.default_rng(DEMO_SEED)
     noise, shares = Noise(env.single_action_space), np.linspace(0, 1, 40)
-    episodes = ik.collect_demos(lambda obs: noise(demonstrator(name)(obs), shares, rng), env, 40)
+    episodes = ik.collect_demos(
+        lambda obs: noise(demonstrator(name)(obs), shares, 16, rng), env, 40
+    )
     return episodes, [np.argsort(-episodes.returns, kind="stable")]
 
 

@@ -26,7 +26,7 @@ DEMONSTRATORS = {
     CHEETAH: (ik.PPOConfig(**PPO, gamma=0.98, gae_lambda=0.9), (800_000,)),
 }
 GAMMA = {HOPPER: 0.99, CHEETAH: 0.97}
-STEPS, RETRAIN_STEPS = {HOPPER: 200_000, CHEETAH: 250_000}, 100_000
+STEPS, RETRAIN_STEPS = 200_000, 100_000
 SHARED = {"replay_steps": 1_000_000, "reward_clip": 5.0}
 METHODS = {
     "GAIL": (ik.GAIL, ik.GAILConfig(**SHARED)),
@@ -69,7 +69,7 @@ def cells(name, work, only):
     yield cell("random", 0, low)
     yield cell("demonstrator", DEMONSTRATORS[name][1][-1], high)
     for method in wanted:
-        env, steps, reward = ik.make_env(name, seed=SEED), STEPS[name], None
+        env, steps, reward = ik.make_env(name, seed=SEED), STEPS, None
         start = time.process_time()
         if method == "retrained":
             reward, steps = ik.load(work / f"{name}-AIRL/reward"), RETRAIN_STEPS
