@@ -394,3 +394,23 @@ def test_errors_name_their_cause(make, words, cartpole_demos):
     bare = ik.Demos([replace(cartpole_demos[0], actions=None)], env)
     with pytest.raises((TypeError, ValueError), match=words):
         ik.train(make(env, cartpole_demos, bare), env, 200)
+
+
+@pytest.mark.parametrize(("state_only", "slope"), [(True, 30), (False, 30 + 8)])
+def test_steepness_is_the_squared_gradient_between_the_players(state_only, slope, cartpole_demos):
+    gail = ik.GAIL(ik.make_env("CartPole-v1"), cartpole_demos, ik.GAILConfig(state_only=state_only))
+    gail.model.head.score = lambda s, a: (
+        s @ torch.arange(1.0, 5) + (0 if a is None else 2 * a.sum(1))
+    )
+    pair = (gail.expert, np.arange(3)), (gail.expert, np.arange(3, 6))
+    assert gail.model.steepness(pair, np.full((3, 1), 0.5, np.float32)) == slope
+
+
+def test_a_gradient_penalty_flattens_the_reward(cartpole_demos):
+    def spread(penalty):
+        env = ik.make_env("CartPole-v1", 4)
+        config = ik.GAILConfig(PPO, updates=40, learning_rate=3e-3, gradient_penalty=penalty)
+        ik.train(gail := ik.GAIL(env, cartpole_demos, config), env, 256)
+        return gail.model.raw_steps(gail.recent.latest(128)).std()
+
+    assert spread(10.0) < spread(0.0) / 3

@@ -1,7 +1,12 @@
+from . import autonomous as autonomous
 from . import evaluation as evaluation
 from . import report as report
 from . import sweep as sweep
 from . import tabular as tabular
+from .autonomous.medal import MEDAL as MEDAL
+from .autonomous.medal import MEDALConfig as MEDALConfig
+from .autonomous.qwale import QWALE as QWALE
+from .autonomous.qwale import QWALEConfig as QWALEConfig
 from .core.protocols import Agent as Agent
 from .core.protocols import Encoder as Encoder
 from .core.protocols import Learner as Learner
@@ -30,10 +35,22 @@ from .experiments.run import run_experiment as run_experiment
 from .experiments.spec import Experiment as Experiment
 from .imitation.bc import BC as BC
 from .imitation.bc import BCConfig as BCConfig
+from .imitation.dagger import DAgger as DAgger
+from .imitation.dagger import DAggerConfig as DAggerConfig
+from .imitation.sqil import SQIL as SQIL
+from .imitation.sqil import SQILConfig as SQILConfig
 from .irl.airl import AIRL as AIRL
 from .irl.airl import AIRLConfig as AIRLConfig
+from .irl.density import Density as Density
+from .irl.density import DensityConfig as DensityConfig
 from .irl.gail import GAIL as GAIL
 from .irl.gail import GAILConfig as GAILConfig
+from .irl.gan_gcl import GANGCL as GANGCL
+from .irl.gan_gcl import GANGCLConfig as GANGCLConfig
+from .irl.gcl import GCL as GCL
+from .irl.gcl import GCLConfig as GCLConfig
+from .irl.preferences import Preferences as Preferences
+from .irl.preferences import PreferencesConfig as PreferencesConfig
 from .irl.ranking import RankingConfig as RankingConfig
 from .loading import load as load
 from .loading import load_expert as load_expert
@@ -46,8 +63,20 @@ from .loop.train import train as train
 from .rewards.export import export_reward as export_reward
 from .rewards.heads import HeadShape as HeadShape
 from .rewards.wrapper import LearnedReward as LearnedReward
+from .rl.a2c import A2C as A2C
+from .rl.a2c import A2CConfig as A2CConfig
+from .rl.ddpg import DDPG as DDPG
+from .rl.ddpg import DDPGConfig as DDPGConfig
+from .rl.dqn import DQN as DQN
+from .rl.dqn import DQNConfig as DQNConfig
 from .rl.ppo import PPO as PPO
 from .rl.ppo import PPOConfig as PPOConfig
+from .rl.reinforce import REINFORCE as REINFORCE
+from .rl.reinforce import REINFORCEConfig as REINFORCEConfig
+from .rl.sac import SAC as SAC
+from .rl.sac import SACConfig as SACConfig
+from .rl.trpo import TRPO as TRPO
+from .rl.trpo import TRPOConfig as TRPOConfig
 from .storage.saving import save as save
 
 __version__: str

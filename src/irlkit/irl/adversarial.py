@@ -57,6 +57,9 @@ class AdversarialConfig(RewardConfig):
     #: Flattens the reward above this quantile of its values on the demonstrations, so that no
     #: state is worth seeking just because no other play has reached it. 1 turns that off.
     ceiling: float | None = None
+    #: The weight of ‖∇g‖² between the expert's steps and the agent's (Gulrajani et al. 2017, but
+    #: centred on 0). It keeps g smooth where the two are easy to tell apart, as on MuJoCo.
+    gradient_penalty: float = 0.0
 
     def __post_init__(self) -> None:
         positive = "updates update_every batch_size replay_steps learning_rate reward_clip"
@@ -193,7 +196,10 @@ class Adversarial(RewardLearner):
             draws = self.rng.integers(len(self.expert), size=(c.updates, c.batch_size))
             agents = self.recent.rows(draws.size, self.rng).reshape(draws.shape)
             samples = ((self.expert, draws), (self.recent.data, agents))
-            for loss, metrics in self.losses(samples):
+            for (loss, metrics), pair in zip(self.losses(samples), updates(samples), strict=False):
+                if c.gradient_penalty:
+                    shares = self.rng.random((c.batch_size, 1), np.float32)
+                    loss = loss + c.gradient_penalty * self.model.steepness(pair, shares)
                 self.optimizer.minimise(loss, decay(c.lr_schedule, self.remaining))
                 for name, value in metrics.items():
                     logs[name].append(value)

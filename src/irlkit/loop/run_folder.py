@@ -22,7 +22,7 @@ PACKAGES = ("irlkit", "torch", "numpy", "gymnasium", "ale-py")
 #: Settings that the earliest runs do not record, with the values that those runs had.
 ADDED_SETTINGS = {
     "state_only": True, "longest_burst": 16, "agreement_weight": 0.0, "agreement_pull": 0.0,
-    "critic": "logistic", "weight_clip": 0.1,
+    "critic": "logistic", "weight_clip": 0.1, "gradient_penalty": 0.0,
 }  # fmt: skip
 
 

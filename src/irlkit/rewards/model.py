@@ -1,6 +1,7 @@
 """A learned reward: an encoder, a head, a normaliser and the value of ending."""
 
 import math
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, TypeVar
@@ -117,9 +118,23 @@ class RewardModel(nn.Module):
 
     def values(self, *parts: tuple[Transitions, Array]) -> Tensor:
         """g with its gradient, for the chosen rows of each part, end to end."""
+        return self.head.forward(*self._gather(parts))
+
+    def steepness(self, pair: Sequence[tuple[Transitions, Array]], shares: Array) -> Tensor:
+        """The mean ‖∇g‖² in the head's features, ``shares`` of the way between two parts' rows."""
+        weights = to_tensor(shares, self.head.device)
+        with torch.no_grad():
+            ends = [x for x in self.head.read(*self._gather(pair), exact=True) if x is not None]
+        mixed = [torch.lerp(x[: len(shares)], x[len(shares) :], weights) for x in ends]
+        features, *actions = mixed = [x.requires_grad_() for x in mixed]
+        g = self.head.score(features, actions[0] if actions else None)
+        slopes = torch.autograd.grad(g.sum(), mixed, create_graph=True)
+        return torch.cat(slopes, dim=1).square().sum(1).mean()
+
+    def _gather(self, parts: Sequence[tuple[Transitions, Array]]) -> tuple[Array, Array | None]:
         stacks = np.concatenate([inputs(data)[data.index[rows]] for data, rows in parts])
         actions: list[Any] = [self._actions(*part) for part in parts]
-        return self.head.forward(stacks, None if self.state_only else np.concatenate(actions))
+        return stacks, None if self.state_only else np.concatenate(actions)
 
     def final_values(self, data: Transitions, rows: Array) -> Tensor:
         """g with its gradient, in the states that the chosen steps lead to."""

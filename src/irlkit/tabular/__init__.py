@@ -3,6 +3,7 @@
 from irlkit.tabular.bayesian import Posterior, bayesian_irl, split_r_hat
 from irlkit.tabular.drawing import plot_policy, plot_reward
 from irlkit.tabular.exact import expected_return, occupancy, policy_values
+from irlkit.tabular.finite_horizon import exact_score
 from irlkit.tabular.grids import gridworld
 from irlkit.tabular.inverse import ConvergenceWarning, Fit
 from irlkit.tabular.linear_program import linear_program_irl
@@ -31,6 +32,7 @@ __all__ = [
     "TabularReward",
     "Trajectory",
     "bayesian_irl",
+    "exact_score",
     "expected_return",
     "from_gymnasium",
     "gridworld",
