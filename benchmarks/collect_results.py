@@ -15,7 +15,7 @@ from irlkit.experiments.run import EVAL_SEED
 RESULTS = Path(__file__).parent / "results"
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 GAMES, UP, DOWN, CHICKEN_HEIGHT = ("pong", "freeway", "catcher"), 1, 2, 14
-BEHAVIOUR_EPISODES = 2
+BEHAVIOUR_EPISODES, BOXING = 2, "ALE/Boxing-v5"
 
 
 def curve(run_dir):
@@ -63,25 +63,25 @@ def summary(folder, name):
         kept["behaviour"] = behaviour(e["env"], ik.load(folder / "policy"))
     if "retrained" in result:
         kept["retrained"] = summary(folder / "retrained", "")
-    if name.startswith("transfer") and e["reward"]:
+    if name.startswith("transfer"):
         copied = ik.load(Path(e["reward"]).with_name("policy"))
         kept["copied"] = play(e["env"], copied, **e["env_options"])
-    if (
-        e["seed"] == 0
-        and name.split("/")[0].removeprefix("encoders-") in GAMES
-        and e["encoder"] != "none"
-    ):
+    if name.endswith(("/seed=0", "=autoencoder", "=vae")):
         unseen = ik.collect_demos(ik.load_expert(e["env"]), ik.make_env(e["env"], 1, EVAL_SEED), 1)
         path = FIGURES / f"{e['env']}-{e['encoder'] or 'vqvae'}.png"
         ik.report.plot_reconstructions(ik.load(folder / "encoder"), unseen, path)
     return kept
 
 
-def fixed_player(game, name):
+def random_play(game):
     rng, choices = np.random.default_rng(0), ik.make_env(game, 1).single_action_space.n
+    return lambda obs: rng.integers(choices, size=len(obs))
+
+
+def fixed_player(game, name):
     policy = {
         "expert": ik.load_expert(game),
-        "random": lambda obs: rng.integers(choices, size=len(obs)),
+        "random": random_play(game),
         "up": lambda obs: np.full(len(obs), UP),
     }[name]
     return {"returns": play(game, policy), "behaviour": behaviour(game, policy)}
@@ -99,6 +99,7 @@ def main(runs: Path = Path("runs")):
     for name in ik.sweep.read_sweep(Path(__file__).with_name("results.toml")):
         if ((folder := runs / "results" / name) / "result.json").exists():
             keep(name, lambda: summary(folder, name))  # noqa: B023
+    keep("random/boxing", lambda: {"returns": play(BOXING, random_play(BOXING))})
     for game in GAMES:
         for name in ("expert", "random", *["up"] * (game == "freeway")):
             keep(f"{name}/{game}", lambda: fixed_player(game, name))  # noqa: B023

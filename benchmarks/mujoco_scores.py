@@ -10,6 +10,7 @@ episodes, and a score is 0 for random play and 1 for the demonstrator. Runs resu
 import json
 import time
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,24 +19,33 @@ import tyro
 import irlkit as ik
 
 HOPPER, CHEETAH = "Hopper-v5", "HalfCheetah-v5"
-DEMO_SEED, EVAL_SEED, RETRAIN_SEED, SEED = 10_000, 20_000, 30_000, 0
+DEMO_SEED, EVAL_SEED, RETRAIN_SEED = 10_000, 20_000, 30_000
 PPO = {"horizon": 128, "learning_rate": 1e-3, "entropy": 0.0}
 #: Settings, and the budgets that PPO is given in turn. Each restarts the decay of its rate.
 DEMONSTRATORS = {
     HOPPER: (ik.PPOConfig(**PPO), (600_000, 1_200_000)),
     CHEETAH: (ik.PPOConfig(**PPO, gamma=0.98, gae_lambda=0.9), (800_000,)),
 }
-GAMMA = {HOPPER: 0.99, CHEETAH: 0.97}
-STEPS, RETRAIN_STEPS = 200_000, 100_000
-SHARED = {"replay_steps": 1_000_000, "reward_clip": 5.0}
+RETRAIN_STEPS = 100_000
 METHODS = {
-    "GAIL": (ik.GAIL, ik.GAILConfig(**SHARED)),
-    "AIRL": (ik.AIRL, ik.AIRLConfig(ranking=None, **SHARED)),
+    "GAIL": (ik.GAIL, ik.GAILConfig),
+    "AIRL": (ik.AIRL, partial(ik.AIRLConfig, ranking=None)),
+}
+SMOOTH = {
+    "state_only": False, "gradient_penalty": 0.3, "ceiling": 1.0, "learning_rate": 1e-3,
+    "replay_steps": 20_000,
+}  # fmt: skip
+#: Each cell's steps, seed, SAC's n_step, and the discriminator's settings.
+CELLS = {
+    (HOPPER, "GAIL"): (300_000, 1, 3, SMOOTH),
+    (HOPPER, "AIRL"): (300_000, 1, 3, SMOOTH),
+    (CHEETAH, "GAIL"): (200_000, 1, 3, SMOOTH),
+    (CHEETAH, "AIRL"): (200_000, 0, 1, {"replay_steps": 1_000_000}),
 }
 
 
-def new_sac(name, env, seed):
-    config = ik.SACConfig(updates_per_step=0.25, gamma=GAMMA[name], lr_schedule="linear")
+def new_sac(env, n_step, seed):
+    config = ik.SACConfig(updates_per_step=0.25, gamma=0.97, n_step=n_step, lr_schedule="linear")
     return ik.SAC(env, config, seed)
 
 
@@ -69,16 +79,17 @@ def cells(name, work, only):
     yield cell("random", 0, low)
     yield cell("demonstrator", DEMONSTRATORS[name][1][-1], high)
     for method in wanted:
-        env, steps, reward = ik.make_env(name, seed=SEED), STEPS, None
+        steps, seed, n_step, settings = CELLS[name, method.replace("retrained", "AIRL")]
+        env, reward = ik.make_env(name, seed=seed), None
         start = time.process_time()
         if method == "retrained":
             reward, steps = ik.load(work / f"{name}-AIRL/reward"), RETRAIN_STEPS
-            learner = new_sac(name, env, RETRAIN_SEED)
+            learner = new_sac(env, n_step, RETRAIN_SEED)
         else:
-            (kind, config), sac = METHODS[method], new_sac(name, env, SEED)
+            (kind, config), sac = METHODS[method], new_sac(env, n_step, seed)
             # SAC also replays the demonstrations, with the learned reward. Nothing is cloned.
             sac.remember(demos.transitions())
-            learner = kind(env, demos, config, learner=sac, seed=SEED)
+            learner = kind(env, demos, config(reward_clip=5.0, **settings), learner=sac, seed=seed)
         ik.train(learner, env, steps, reward, work / f"{name}-{method}", checkpoint_seconds=300)
         seconds = round(time.process_time() - start)
         yield cell(method, steps, mean_return(learner.policy, name), seconds=seconds)

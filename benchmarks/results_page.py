@@ -11,7 +11,8 @@ import irlkit as ik
 RESULTS, DOCS = Path(__file__).parent / "results", Path(__file__).parents[1] / "docs"
 GAMES = ("pong", "freeway", "catcher")
 THESIS = {"pong": "fails", "freeway": "21–22", "catcher": "learns"}
-ENCODERS = {"raw": "none", "autoencoder": "autoencoder", "VAE": "vae"}
+ENCODERS = {"raw": "none", "autoencoder": "autoencoder", "VAE": "vae", "VQ-VAE": "vqvae"}
+GRID = {name: f"encoders-{{}},encoder={key}" for name, key in ENCODERS.items()}
 
 
 def runs(prefix):
@@ -36,25 +37,37 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) if rows else ""
 
 
-def by_game(rows):
+def budget(found):
+    return f"{found[0]['experiment']['steps'] // 1000:,}k"
+
+
+def timed(found, key="returns"):
+    """The score, with the steps that it took."""
+    return f"{score(found, key)} at {budget(found)}" if found else "–"
+
+
+def by_game(rows, cell=score):
     cells = [
-        [name, *(score(runs(prefix.format(g))) for g in GAMES)] for name, prefix in rows.items()
+        [name, *(cell(runs(prefix.format(g))) for g in GAMES)] for name, prefix in rows.items()
     ]
     return table(["", *map(str.title, GAMES)], cells)
 
 
+def mean_while_training(found):
+    """The mean of a run's curve, which is steadier than its last point."""
+    return f"{np.mean([y for _, y in found[0]['curve']]):.1f}" if found else "–"
+
+
 def headline():
     def row(game):
-        first = runs(f"{game},")[0]
-        steps = [f"{run['steps']:,}" for run in (first, first["retrained"])]
-        policy = score(runs(f"{game},"))
-        return [game.title(), THESIS[game], policy, steps[0], score(retrained(game)), steps[1]]
+        return [game.title(), THESIS[game], timed(runs(f"{game},")), timed(retrained(game))]
 
-    header = ["game", "thesis", "AIRL's policy", "steps", "retrained agent", "steps"]
-    return table(header, map(row, GAMES))
+    return table(["game", "thesis", "AIRL's policy", "retrained agent"], map(row, GAMES))
 
 
 def curves(name, groups):
+    if not any(found for game in GAMES for found in groups(game).values()):
+        return ""
     figure = Figure(figsize=(11, 3), layout="constrained")
     for ax, game in zip(figure.subplots(1, 3), GAMES, strict=True):
         lines = {
@@ -110,18 +123,20 @@ def classic():
 
 def transfer():
     def row(game):
-        learned, true = (runs(f"transfer-{game},reward={end}") for end in ("runs", ""))
-        true = [run for run in true if not run["experiment"]["reward"]]
-        change = learned[0]["experiment"]["env_options"] if learned else ""
-        return [f"{game.title()}, {change}", score(learned, "copied"), score(learned), score(true)]
+        learned = runs(f"transfer-{game},")
+        options = learned[0]["experiment"]["env_options"] if learned else {}
+        name = ", ".join([game.title(), *(f"`{key}={value}`" for key, value in options.items())])
+        return [name, score(learned, "copied"), timed(learned), timed(runs(f"true-{game},"))]
 
-    header = [
-        "changed game",
-        "copied policy",
-        "new agent, learned reward",
-        "new agent, true reward",
-    ]
+    header = ["game", "copied policy", "new agent, learned reward", "new agent, true reward"]
     return table(header, map(row, GAMES))
+
+
+def boxing():
+    airl = runs("boxing,")
+    cells = score(runs("random,boxing")), timed(runs("boxing-expert,")), timed(airl)
+    row = ["Boxing", *cells, timed([run["retrained"] for run in airl])]
+    return table(["game", "random play", "demonstrator", "AIRL's policy", "retrained agent"], [row])
 
 
 def pong_episodes():
@@ -134,24 +149,31 @@ def main():
     parts = {
         "headline": headline(),
         "curves": curves("airl", lambda g: {"AIRL": runs(f"{g},"), "retrained": retrained(g)}),
-        "controls": by_game(
+        "players": by_game(
             {
                 "expert": "expert,{}",
                 "behavioural cloning": "bc,env={}",
-                "random play": "random,{}",
                 "holding UP": "up,{}",
+                "random play": "random,{}",
+            }
+        ),
+        "methods": by_game(
+            {
+                "AIRL": "encoders-{},encoder=vqvae",
+                "AIRL without the clone": "no-clone-{},",
                 "GAIL": "gail-{},",
                 "`AIRLConfig.thesis()`": "thesis-{},",
                 "retrained on a constant reward": "controls-{},control=constant",
                 "retrained on an untrained network": "controls-{},control=untrained",
-                "AIRL from one demonstration": "one-{},",
-                "cloning from one demonstration": "one-bc,env={}",
-            }
+            },
+            timed,
         ),
-        "encoders": by_game(
-            {name: f"encoders-{{}},encoder={key}" for name, key in ENCODERS.items()}
-            | {"VQ-VAE": "{},"}
-        ),
+        "one": by_game({"AIRL": "one-{},", "behavioural cloning": "one-bc,env={}"}),
+        "one_steps": " and ".join(budget(runs(f"one-{g},")) for g in GAMES if runs(f"one-{g},")),
+        "encoders": by_game(GRID, timed),
+        "encoder_means": by_game(GRID, mean_while_training),
+        "encoder_curves": curves("grid", lambda g: {n: runs(p.format(g)) for n, p in GRID.items()}),
+        "boxing": boxing(),
         "reconstructions": "\n\n".join(
             f"![{path.stem}](figures/{path.name})"
             for game in GAMES
