@@ -66,10 +66,9 @@ def headline():
 
 
 def curves(name, groups):
-    if not any(found for game in GAMES for found in groups(game).values()):
-        return ""
-    figure = Figure(figsize=(11, 3), layout="constrained")
-    for ax, game in zip(figure.subplots(1, 3), GAMES, strict=True):
+    games = [game for game in GAMES if any(groups(game).values())]
+    figure = Figure(figsize=(2 + 3 * len(games), 3), layout="constrained")
+    for ax, game in zip(figure.subplots(1, len(games), squeeze=False)[0], games, strict=True):
         lines = {
             label: [[{"steps": x, "return": y} for x, y in run["curve"]] for run in found]
             for label, found in groups(game).items()
