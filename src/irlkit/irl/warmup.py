@@ -13,11 +13,11 @@ from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array
 from irlkit.data.demos import Demos
 from irlkit.imitation.bc import BC
+from irlkit.irl.adversarial import CHUNK
 from irlkit.irl.noisy import Noise, random_actions
 
 #: The pool fills in this many phases, whose bursts are in turn this short and the config's longest.
 PHASES, SHORT_BURST = 8, 16
-CHUNK = 512
 
 
 class WarmUp(Stateful):

@@ -11,19 +11,19 @@ from torch import Tensor, nn
 
 from irlkit.core.config import check
 from irlkit.core.hardware import seeded
-from irlkit.core.learner import BaseLearner
 from irlkit.core.protocols import RewardView
 from irlkit.core.task import Layout, Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Metrics, Space
 from irlkit.data.replay import Replay, Sample, n_step_sample
 from irlkit.functional.returns import Schedule, decay
-from irlkit.nets.actor import Architecture, NetworkPolicy, ReluActor
+from irlkit.nets.actor import Architecture, ReluActor
 from irlkit.nets.inputs import to_tensor
 from irlkit.nets.numpy_actor import NumpyActor
 from irlkit.nets.optimizer import Optimizer, Target
 from irlkit.nets.relu_mlp import ReluMLP
 from irlkit.nets.torsos import Cnn, VectorTorso
+from irlkit.rl.agent import NetworkAgent
 
 #: Steps, and values of observations, that are sampled and viewed at once, at most.
 SAMPLE_STEPS, SAMPLE_VALUES = 2**16, 2**25
@@ -92,7 +92,7 @@ class Minibatch(NamedTuple):
     discounts: Tensor
 
 
-class OffPolicy(BaseLearner):
+class OffPolicy(NetworkAgent):
     """Learns from a replay of raw steps, which pass through the view when they are sampled.
 
     A method defines ``improve``. Its critic alone trains the torso, which the actor also reads.
@@ -101,6 +101,7 @@ class OffPolicy(BaseLearner):
     #: What training has found, as opposed to what it has seen.
     learned: ClassVar[tuple[str, ...]] = ("net", "critic", "optimizer", "target", "updates")
     state: ClassVar[tuple[str, ...]] = (*learned, "replay", "owed", "rng", "steps")
+    net: ReluActor
 
     def __init__(
         self, env: AnyEnv | Task, config: Any, seed: int, distribution: str, critics: int
@@ -138,19 +139,6 @@ class OffPolicy(BaseLearner):
         raise NotImplementedError
 
     @property
-    def horizon(self) -> int:
-        return int(self.config.horizon)
-
-    @property
-    def gamma(self) -> float:
-        return float(self.config.gamma)
-
-    @property
-    def policy(self) -> NetworkPolicy:
-        """A snapshot that takes the best action, without exploring."""
-        return NetworkPolicy.snapshot(self.net)
-
-    @property
     def warming_up(self) -> bool:
         """Whether actions are still uniformly random."""
         return not self.updates and self.steps < self.config.warmup_steps
@@ -164,10 +152,6 @@ class OffPolicy(BaseLearner):
         if self.warming_up:
             return self.distribution.uniform(len(obs), self.rng), {}
         return self.distribution.choose(self.acting.outputs(obs), self.rng), {}
-
-    @torch.no_grad()
-    def log_prob(self, obs: Array, actions: Array) -> Tensor:
-        return self.net.log_prob(obs, actions)
 
     @torch.no_grad()
     def q_values(self, obs: Array, actions: Array) -> Array:

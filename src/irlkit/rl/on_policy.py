@@ -9,16 +9,16 @@ from torch import Tensor
 
 from irlkit.core.config import check
 from irlkit.core.hardware import seeded
-from irlkit.core.learner import BaseLearner
 from irlkit.core.protocols import RewardView
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Json, Metrics
 from irlkit.functional.returns import Schedule, discounted_sums, gae
-from irlkit.nets.actor import ActorCritic, Architecture, NetworkPolicy
+from irlkit.nets.actor import ActorCritic, Architecture
 from irlkit.nets.inputs import Moments, to_tensor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.nets.torsos import Cnn
+from irlkit.rl.agent import NetworkAgent
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,12 @@ class Rollout(NamedTuple):
     actions: Tensor
 
 
-class OnPolicy(BaseLearner):
+class OnPolicy(NetworkAgent):
     """Learns from each rollout as it comes, and then drops it. A method defines ``improve``."""
 
     state: ClassVar[tuple[str, ...]] = ("net", "optimizer", "returns", "rng", "steps")
     optimizer: Optimizer
+    net: ActorCritic
 
     def __init__(self, env: AnyEnv | Task, config: Any, seed: int) -> None:
         super().__init__(env, seed)
@@ -82,19 +83,6 @@ class OnPolicy(BaseLearner):
         super().load_state_dict(state)
         self._acting = None
 
-    @property
-    def horizon(self) -> int:
-        return int(self.config.horizon)
-
-    @property
-    def gamma(self) -> float:
-        return float(self.config.gamma)
-
-    @property
-    def policy(self) -> NetworkPolicy:
-        """A snapshot that takes the most likely action."""
-        return NetworkPolicy.snapshot(self.net)
-
     @torch.no_grad()
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if not self.task.pixels:
@@ -105,10 +93,6 @@ class OnPolicy(BaseLearner):
         outputs, values = self._acting.forward(self._acting.torso.prepare(obs))
         extras = {"outputs": outputs.numpy(force=True), "values": values.numpy(force=True)}
         return self.net.distribution.choose(outputs, self.rng), extras
-
-    @torch.no_grad()
-    def log_prob(self, obs: Array, actions: Array) -> Tensor:
-        return self.net.log_prob(obs, actions)
 
     def learn(self, batch: Transitions, view: RewardView | None = None) -> Metrics:
         net, self._acting = self.net, None
