@@ -350,7 +350,7 @@ def test_a_changed_byte_in_a_streamed_npz_is_noticed(tmp_path):
 def test_a_missing_package_names_the_install_command(tmp_path, monkeypatch):
     path = write_hdf5(tmp_path, D4RL)
     monkeypatch.setitem(sys.modules, "h5py", None)
-    with pytest.raises(ImportError, match=r'needs h5py.*pip install "\.\[formats\]"'):
+    with pytest.raises(ImportError, match=r'formats.*h5py.*pip install "h5py>='):
         ik.load_demos(path)
 
 

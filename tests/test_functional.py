@@ -11,7 +11,7 @@ from scipy import stats
 from irlkit.functional import losses
 from irlkit.functional.natural_gradient import conjugate_gradient
 from irlkit.functional.returns import decay, discounted_sums, gae, vtrace
-from irlkit.nets.distributions import make_distribution
+from irlkit.nets.actor import make_distribution
 from irlkit.nets.inputs import Moments
 from irlkit.nets.optimizer import Optimizer, Target, orthogonalise
 from irlkit.nets.tanh_mlp import TanhMLP

@@ -18,7 +18,7 @@ from irlkit.core.learner import BaseLearner
 from irlkit.core.spaces import as_env_form
 from irlkit.irl.gan_gcl import log_partition
 from irlkit.irl.gcl import sampled_likelihood
-from irlkit.irl.trajectories import Unfinished, bounds
+from irlkit.irl.trajectories import Unfinished
 from irlkit.storage import files
 
 PPO = ik.PPOConfig(horizon=32, epochs=2)
@@ -248,7 +248,7 @@ def test_episodes_are_put_together_across_rollouts_but_not_across_resets():
         def learn(self, batch):
             whole = self.unfinished.complete(batch)
             self.episodes += tuple(
-                whole.obs(slice(a, a + n)) for a, n in zip(*bounds(whole), strict=True)
+                whole.obs(slice(a, a + n)) for a, n in zip(*whole.bounds(), strict=True)
             )
             self.steps += len(batch)
             return {}

@@ -103,7 +103,7 @@ def test_replay_holds_the_latest_whole_batches(capacity, horizons):
         seen += batch.obs().tolist()
     restored = Replay(1)
     restored.load_state_dict(replay.state_dict())
-    sample = restored.sample(2000, rng)
+    sample = restored.data.take(restored.rows(2000, rng))
     assert horizons[-1] <= len(restored) <= max(capacity, *horizons)
     assert np.unique(sample.obs(), axis=0).tolist() == seen[-len(restored) :]
     assert (sample.next_obs() - sample.obs() == [0, 1]).all()

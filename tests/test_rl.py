@@ -16,7 +16,7 @@ import irlkit as ik
 from irlkit.data.replay import Replay, n_step_sample
 from irlkit.loop.actor import Actor
 from irlkit.nets.actor import ActorCritic, Architecture
-from irlkit.nets.distributions import SquashedNormal
+from irlkit.nets.gaussian import SquashedNormal
 from irlkit.nets.relu_mlp import ReluMLP
 from irlkit.rl.off_policy import Minibatch
 from irlkit.storage.files import fingerprint

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from irlkit.core.config import check, fill
+from irlkit.core.spaces import is_discrete
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Json, Metrics
 from irlkit.data.demos import Demos, require_demos
 from irlkit.imitation.holder import AgentHolder, identify
-from irlkit.rl.off_policy import is_discrete
 from irlkit.rl.sac import SAC, SACConfig
 from irlkit.storage.files import fingerprint
 

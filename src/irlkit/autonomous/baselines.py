@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from irlkit.autonomous.base import Autonomous, q_values
-from irlkit.autonomous.bonuses import Novelty, Rows
+from irlkit.autonomous.bonuses import Novelty
 from irlkit.autonomous.turns import Turns, TurnsConfig, arrivals
 from irlkit.core.config import check
-from irlkit.core.transitions import Transitions
+from irlkit.core.transitions import Chosen, Transitions
 from irlkit.core.types import Array, Metrics
 
 
@@ -25,8 +25,8 @@ class FBRL(Turns):
     The backward reward is −log(1 − C(s′)), where C knows the demonstrations' first states.
     """
 
-    def targets(self, count: int) -> Rows:
-        return arrivals(self.prior, self.rng.choice(_firsts(self.prior), count))
+    def targets(self, count: int) -> Chosen:
+        return arrivals(self.prior, self.rng.choice(self.prior.bounds()[0], count))
 
 
 class R3L(Turns):
@@ -80,14 +80,14 @@ class VaPRL(Turns):
         #: A row of the prior data for each demonstration.
         self.subgoals = np.flatnonzero(self.prior.last)
 
-    def targets(self, count: int) -> Rows:
+    def targets(self, count: int) -> Chosen:
         return arrivals(self.prior, self.rng.choice(self.subgoals, count))
 
     def fit_bonus(self, batch: Transitions) -> Metrics:
         if self.agent.updates and self.due(self.config.curriculum_every, batch):
             values = q_values(self.agent, replace(self.prior, actions=None))
             self.subgoals = curriculum(self.prior, values, self.config.threshold)
-        depth = float(np.mean(self.subgoals - _firsts(self.prior)))
+        depth = float(np.mean(self.subgoals - self.prior.bounds()[0]))
         return super().fit_bonus(batch) | {"subgoal_step": depth}
 
 
@@ -96,8 +96,4 @@ def curriculum(demos: Transitions, values: Array, threshold: float) -> Array:
     floor = min(values.min(), 0)
     enough = values - floor >= threshold * (values.max() - floor)
     rows = np.flatnonzero(enough | demos.last)
-    return rows[np.searchsorted(rows, _firsts(demos))]
-
-
-def _firsts(demos: Transitions) -> Array:
-    return np.flatnonzero(np.roll(demos.last, 1))
+    return rows[np.searchsorted(rows, demos.bounds()[0])]

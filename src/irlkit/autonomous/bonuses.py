@@ -1,7 +1,6 @@
 """Rewards that need no resets: likeness to prior data, and novelty."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from irlkit.core.config import check
 from irlkit.core.hardware import seeded
 from irlkit.core.learner import Stateful
 from irlkit.core.task import Task
-from irlkit.core.transitions import Transitions
+from irlkit.core.transitions import Chosen, Transitions
 from irlkit.core.types import Array, Metrics
 from irlkit.functional.losses import logistic_loss
 from irlkit.nets.inputs import Moments, to_tensor
@@ -23,9 +22,6 @@ from irlkit.rewards.heads import Head, HeadShape
 
 #: Outputs of the networks that measure novelty.
 NOVELTY_FEATURES = 32
-
-#: Experience, and the rows of it to train on.
-Rows: TypeAlias = tuple[Transitions, Array]
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class Classifier(Stateful):
             self.head = Head(task, None, HeadShape(config.width), state_only)
         self.optimizer = Optimizer(self.head.parameters(), config.learning_rate)
 
-    def update(self, positives: Rows, negatives: Rows, log_weight: float = 0.0) -> Metrics:
+    def update(self, positives: Chosen, negatives: Chosen, log_weight: float = 0.0) -> Metrics:
         """Step towards the C that minimises −w E_positives[log C] − E_negatives[log(1 − C)].
 
         That C has the logit of the unweighted loss plus log w, so it is fitted with an offset.
@@ -123,7 +119,7 @@ class Novelty(Stateful):
         self.errors = Moments()
         self.optimizer = Optimizer(self.trained.parameters(), config.learning_rate)
 
-    def update(self, visited: Rows) -> Metrics:
+    def update(self, visited: Chosen) -> Metrics:
         """Take a step on the states that these rows reach."""
         steps, rows = visited
         for net in (self.fixed, self.trained):

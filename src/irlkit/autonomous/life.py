@@ -15,7 +15,7 @@ from irlkit.core.hardware import seeded
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array, Metrics
 from irlkit.data.replay import Replay
-from irlkit.functional.returns import discounted_sums
+from irlkit.functional.returns import discounted_sums, require_discounting
 from irlkit.nets.inputs import to_tensor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.rewards.heads import Head, HeadShape
@@ -63,8 +63,7 @@ class Life(Autonomous):
         self.bonus, self.lived = self.make_bonus(), Replay(self.config.memory)
         if self.bonus is None:
             return
-        if self.agent.gamma == 1:
-            raise ValueError(f"{type(self).__name__} needs a SAC whose gamma is below 1.")
+        require_discounting(self.agent.gamma)
         #: The critic as it was before the life, and its values of the prior data.
         self.critic = self._frozen_critic() if trained else self._fitted_returns()
         self.prior_values = self.critic(self.prior)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from irlkit.autonomous.bonuses import Rows
 from irlkit.autonomous.turns import Turns, TurnsConfig
+from irlkit.core.transitions import Chosen
 
 
 @dataclass(frozen=True)
@@ -22,5 +22,5 @@ class MEDAL(Turns):
 
     settings = MEDALConfig
 
-    def targets(self, count: int) -> Rows:
+    def targets(self, count: int) -> Chosen:
         return self.prior, self.rng.integers(len(self.prior), size=count)

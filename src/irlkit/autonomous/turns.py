@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from irlkit.autonomous.base import Autonomous, AutonomousConfig
-from irlkit.autonomous.bonuses import BonusConfig, Classifier, Novelty, Rows
+from irlkit.autonomous.bonuses import BonusConfig, Classifier, Novelty
 from irlkit.core.config import check
-from irlkit.core.transitions import Transitions
+from irlkit.core.transitions import Chosen, Transitions
 from irlkit.core.types import Array, Metrics
 from irlkit.data.replay import Replay
 from irlkit.rl.sac import SAC, SACConfig
@@ -65,7 +65,7 @@ class Turns(Autonomous):
         """The backward policy's reward."""
         return Classifier(self.task, self.config.bonus, self.seed)
 
-    def targets(self, count: int) -> Rows:
+    def targets(self, count: int) -> Chosen:
         """Steps that reach the states to which the backward policy should lead."""
         raise NotImplementedError
 
@@ -115,6 +115,6 @@ class Turns(Autonomous):
         return replace(steps, rewards=self.bonus(steps), terminated=np.zeros(len(steps), bool))
 
 
-def arrivals(steps: Transitions, rows: Array) -> Rows:
+def arrivals(steps: Transitions, rows: Array) -> Chosen:
     """Steps that reach the states from which these rows start."""
     return replace(steps, next_index=steps.index), rows

@@ -75,8 +75,7 @@ def evaluate(c: commands.Eval) -> Json:
     env = c.env and ik.make_env(c.env, min(max(c.episodes, 1), 32), c.seed, **_pairs(c.option))
     policy = _policy(c.policy, env or None)
     if not env:
-        task = getattr(policy, "task", None)
-        if task is None:
+        if not (task := ik.Task.behind(policy)):
             raise ValueError(f"{c.policy} does not say which environment it is for. Give --env.")
         env = remake_env(task, min(max(c.episodes, 1), 32), c.seed, **_pairs(c.option))
     return _scores(ik.evaluate(policy, env, c.episodes))

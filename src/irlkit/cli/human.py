@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from irlkit.core.config import count
+from irlkit.core.extras import optional
 from irlkit.core.spaces import stack_observations
 from irlkit.core.types import Array, Env, Json
 from irlkit.data.demos import Demos
@@ -47,10 +48,7 @@ def key_map(env: Env) -> dict[tuple[str, ...], Any]:
 def record_human(name: str, options: Json, episodes: int, fps: int, seed: int) -> Demos:
     """Play until ``episodes`` have ended or the window closes. An unfinished episode is kept."""
     episodes, fps = count("episodes", episodes), count("fps", fps)
-    try:
-        import pygame
-    except ImportError as error:
-        raise ImportError('Keyboard play is an extra: pip install ".[human]"') from error
+    pygame = optional("pygame", "human")
     env = make_single_env(name, render_mode="rgb_array", **options)
     keys, clock, recorded = key_map(env), pygame.time.Clock(), []
     observations = [env.reset(seed=seed)[0]]

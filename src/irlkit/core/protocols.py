@@ -92,3 +92,21 @@ class Agent(Learner, Protocol):
 
     def log_prob(self, obs: Array, actions: Array) -> Tensor:
         """log π(a|s) for each pair, without gradients."""
+
+
+def require_policy(policy: object, task: Task, what: str) -> None:
+    """Raise unless ``policy``, which ``what`` names, can act in ``task``."""
+    if isinstance(policy, Learner) or not callable(policy):
+        raise TypeError(
+            f"{what} must be a policy, such as learner.policy, not a {type(policy).__name__}."
+        )
+    task.admit(policy, what)
+
+
+def require_reward(reward: object, task: Task) -> None:
+    """Raise unless ``reward`` can score the steps of ``task``."""
+    if not callable(reward) or getattr(reward, "kind", "reward") != "reward":
+        raise TypeError(
+            f"Expected a reward, such as airl.reward or irlkit.load(path), got {reward!r:.80}."
+        )
+    task.admit(reward, "This reward")

@@ -1,13 +1,15 @@
 """Gymnasium spaces: as JSON, as one array, and checks of values against them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from irlkit.core.types import Array, Json, Space
+
+Listed: TypeAlias = "spaces.Discrete[Any] | spaces.MultiDiscrete"
 
 
 def space_to_json(space: Space) -> Json:
@@ -55,6 +57,33 @@ def space_dtype(space: Space) -> np.dtype[Any]:
     return np.dtype(space.dtype)
 
 
+def is_discrete(space: Space) -> TypeGuard[Listed]:
+    """Whether the values can be listed."""
+    return isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+
+
+def choices(space: Listed) -> Array:
+    """How many values each entry has, in the shape of one value."""
+    return np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
+
+def in_range(space: Listed, values: Array) -> Array:
+    """Which entries of a batch lie in ``space``."""
+    good: Array = (values >= space.start) & (values < space.start + choices(space))
+    return good
+
+
+def random_actions(space: Space, count: int, rng: np.random.Generator) -> Array:
+    """Uniform actions; within ±1 along an axis that has no bounds."""
+    shape = (count, *(space.shape or ()))
+    if isinstance(space, spaces.Box):
+        low = np.where(space.bounded_below, space.low, np.minimum(space.high, 1) - 2)
+        high = np.where(space.bounded_above, space.high, low + 2)
+        return rng.uniform(low, high, shape).astype(space.dtype)
+    assert is_discrete(space)
+    return np.asarray(space.start + rng.integers(choices(space), size=shape), space.dtype)
+
+
 def as_batch(space: Space, obs: Any) -> Array:
     """Check a batch of observations against ``space``, and return it as one array."""
     if isinstance(space, spaces.Dict):
@@ -97,9 +126,8 @@ def as_actions(space: Space, actions: Any, count: int) -> Array:
         raise ValueError(f"Expected actions of shape {shape} for {space}, got {array.shape}.")
     if array.dtype.kind not in "biuf":
         raise ValueError(f"Actions must be numbers, not {array.dtype}.")
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        size = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        good = (array >= space.start) & (array < space.start + size)
+    if is_discrete(space):
+        good = in_range(space, array)
         if array.dtype.kind == "f":
             good &= array == np.round(array)
     else:

@@ -1,6 +1,6 @@
 """What a learner, a policy or a reward knows about its environment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -112,6 +112,17 @@ class Task:
         image = self.layout.image
         return image is not None and image[1] * image[2] <= 48 * 48
 
+    @staticmethod
+    def behind(thing: object) -> "Task | None":
+        """The task that a policy, a reward or an encoder was made for, if it says."""
+        task = getattr(thing, "task", None)
+        return task if isinstance(task, Task) else None
+
+    def admit(self, thing: object, what: str) -> None:
+        """Raise ``ValueError`` if ``thing`` says that it was made for other spaces than these."""
+        if made_for := Task.behind(thing):
+            made_for.require_same_spaces(self, what)
+
     def require_same_spaces(self, other: "Task", what: str) -> None:
         """Raise ``ValueError`` unless ``what``, made for this task, also fits ``other``."""
         for kind, mine, theirs in (
@@ -137,9 +148,12 @@ class Task:
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        """Invert :meth:`to_json`."""
-        parsed = {key: space_from_json(data[key]) for key in ("observation_space", "action_space")}
-        return cls(**{**data, **parsed})
+        """Invert :meth:`to_json`. Other keys, such as a run's record has, are passed over."""
+        plain: Json = {f.name: data[f.name] for f in fields(cls)}
+        parsed: Json = {
+            key: space_from_json(data[key]) for key in ("observation_space", "action_space")
+        }
+        return cls(**plain | parsed)
 
 
 def _same_form(a: Space, b: Space) -> bool:

@@ -1,7 +1,7 @@
 """The one container for experience: rollouts, replayed samples and demonstrations."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -50,6 +50,12 @@ class Transitions:
         """The observations after the chosen steps; at an episode's end, its real last one."""
         return self.frames[self.next_index[rows]].reshape(-1, *self.shape)
 
+    def bounds(self) -> tuple[Array, Array]:
+        """The first row and the length of each run of consecutive steps."""
+        stops = np.flatnonzero(self.last) + 1
+        lengths = np.diff(stops, prepend=0)
+        return stops - lengths, lengths
+
     def take(self, rows: Array) -> Self:
         """The steps with the given row numbers, sharing these frames."""
         last = self.last[rows]
@@ -77,3 +83,7 @@ class Transitions:
         return replace(
             self, frames=self.frames[used], codes=codes, index=index, next_index=next_index
         )
+
+
+#: Experience, and the numbers of some of its rows.
+Chosen: TypeAlias = tuple[Transitions, Array]

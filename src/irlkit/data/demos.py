@@ -12,8 +12,8 @@ from irlkit.core.task import Layout, Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Json
 from irlkit.data.arrays.columns import from_arrays
-from irlkit.data.conform import game_of, masked_pixels
 from irlkit.data.episode import Episode
+from irlkit.data.images import game_of, masked_pixels
 from irlkit.data.packing import Packed, check_episode, pack
 from irlkit.storage.files import fingerprint
 

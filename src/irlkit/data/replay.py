@@ -61,10 +61,6 @@ class Replay:
         """Row numbers of ``data``, drawn uniformly with replacement."""
         return rng.integers(self._marks[0][0], self._steps, count) % self._size("last")
 
-    def sample(self, count: int, rng: np.random.Generator) -> Transitions:
-        """Steps drawn uniformly with replacement."""
-        return self.data.take(self.rows(count, rng))
-
     def latest(self, count: int) -> Transitions:
         """A copy of the last ``count`` steps, or of all if there are fewer, oldest first."""
         rows = np.arange(self._steps - min(count, len(self)), self._steps) % self._size("last")

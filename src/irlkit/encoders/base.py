@@ -1,5 +1,6 @@
 """What the built-in encoders share: the background, folding, and a loss that keeps small things."""
 
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -88,10 +89,13 @@ class Reconstructor(FrameEncoder):
         """Frames less the background, as channels-last ``(batch, *folded)``."""
         _, rows, columns = self.folded
         x = (self.check(x).to(self.background) - self.background).mul_(SCALE)
-        x = F.pad(x, (0, columns * PATCH - x.shape[3], 0, rows * PATCH - x.shape[2]))
-        return rearrange(x, "b c (h p) (w q) -> b h w (c p q)", p=PATCH, q=PATCH).permute(
-            0, 3, 1, 2
-        )
+        if any(padding := (0, columns * PATCH - x.shape[3], 0, rows * PATCH - x.shape[2])):
+            x = F.pad(x, padding)
+        # Picking values by their places is several times faster than copying a permuted view.
+        places = torch.arange(math.prod(self.folded), device=x.device).view(x.shape[1:])
+        order = rearrange(places, "c (h p) (w q) -> (h w c p q)", p=PATCH, q=PATCH)
+        folded = x.flatten(1).index_select(1, order).unflatten(1, (rows, columns, -1))
+        return folded.permute(0, 3, 1, 2)
 
     def unfold(self, folded: Tensor) -> Tensor:
         """Invert :meth:`fold`, giving frames in [0, 1]."""

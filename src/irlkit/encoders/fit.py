@@ -42,7 +42,10 @@ def fit_encoder(
     name = type(encoder).__name__
     if not (isinstance(encoder, nn.Module) and callable(getattr(encoder, "loss", None))):
         raise TypeError(f"fit_encoder needs an nn.Module with a method loss(x); {name} is not one.")
-    task = _task(encoder, demos)
+    if not (task := Task.behind(encoder) or Task.behind(demos)):
+        raise ValueError(
+            "fit_encoder needs Demos that know their environment: use load_demos(path, env)."
+        )
     demos = require_demos(demos, task)
     check_encoder(encoder, task)
     builtin = isinstance(encoder, Reconstructor)
@@ -82,12 +85,3 @@ def fit_encoder(
     if isinstance(encoder, VQVAE):
         encoder.warn_if_collapsed(frames(255))
     return encoder
-
-
-def _task(encoder: object, demos: Demos) -> Task:
-    for holder in (encoder, demos):
-        if isinstance(task := getattr(holder, "task", None), Task):
-            return task
-    raise ValueError(
-        "fit_encoder needs Demos that know their environment: use load_demos(path, env)."
-    )

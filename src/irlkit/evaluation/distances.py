@@ -1,11 +1,13 @@
 """Distances between rewards that ignore what cannot change the order of policies."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from irlkit.core.config import count
 from irlkit.core.protocols import Reward
+from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array
 from irlkit.data.demos import Demos
@@ -107,7 +109,7 @@ def starc(
             "No state of the coverage set has a choice of actions, so all rewards are alike on "
             "it. Record it with a policy that explores, or raise neighbours."
         )
-    solve, units = _value_solver(starts, ends, discount * odds, states), []
+    solve, units = _value_solver(starts, ends, odds, discount), []
     for reward in (a, b):
         rewards = cover.rewards(reward, starts, rows, ends)
         values = solve(np.bincount(starts, odds * rewards))
@@ -132,7 +134,7 @@ def _prepare(
         gamma = own.pop() if own else DEFAULT_GAMMA
     if not 0 <= gamma < 1:
         raise ValueError(f"gamma must be at least 0 and below 1, got {gamma!r}.")
-    batch, task = steps_of(coverage, a if hasattr(a, "task") else b)
+    batch, task = steps_of(coverage, a if Task.behind(a) else b)
     rows = rng.choice(len(batch), min(len(batch), count("samples", samples)), replace=False)
     return Coverage(batch.take(np.sort(rows)), task), gamma
 
@@ -154,23 +156,32 @@ def _nearest_steps(
     cover: Coverage, neighbours: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Pairs of a state and the row of a step that starts near it."""
-    features = cover.features(rng)
-    sources, rank, near = features[cover.before], min(neighbours, len(cover)) - 1, []
-    for state in features:
-        distances = np.square(sources - state).sum(axis=1)
-        near.append(np.flatnonzero(distances <= np.partition(distances, rank)[rank]))
+    # Imported late, so that drawing a figure does not wait for scipy.
+    from scipy.spatial import KDTree
+
+    features = cover.features(rng).astype(np.float64)
+    if not features.size:
+        features = np.zeros((len(features), 1))
+    # A tree prunes far more along the principal axes, and a rotation changes no distance.
+    features = features @ np.linalg.eigh(features.T @ features)[1]
+    tree = KDTree(features[cover.before], balanced_tree=False)
+    reach = tree.query(features, [min(neighbours, len(cover))])[0][:, 0]
+    # The margin keeps rounding from breaking a tie.
+    near = tree.query_ball_point(features, reach * (1 + 1e-6) + 1e-9)
     return np.arange(len(near)).repeat([len(rows) for rows in near]), np.concatenate(near)
 
 
-def _value_solver(starts: Array, ends: Array, odds: Array, states: int) -> Callable[[Array], Array]:
-    """r ↦ (I − γP)⁻¹ r, given the entries of γP."""
-    # Imported late, so that drawing a figure does not wait for scipy.
+def _value_solver(
+    starts: Array, ends: Array, odds: Array, gamma: float
+) -> Callable[[Array], Array]:
+    """r ↦ (I − γP)⁻¹ r, given the entries of P. Every state is among ``starts``."""
     from scipy import sparse
-    from scipy.sparse.linalg import splu
 
-    moves = sparse.csc_array((odds, (starts, ends)), (states, states))
-    solve: Callable[[Array], Array] = splu(sparse.eye_array(states, format="csc") - moves).solve
-    return solve
+    from irlkit.functional.linear import solve_discounted
+
+    states = starts[-1] + 1
+    moves = sparse.csr_array((gamma * odds, (starts, ends)), (states, states))
+    return partial(solve_discounted, sparse.eye_array(states, format="csr") - moves, gamma=gamma)
 
 
 def _unit(canonical: Array, weights: Array, rewards: Array) -> Array:

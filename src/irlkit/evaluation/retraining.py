@@ -8,7 +8,7 @@ import torch
 
 from irlkit.core.config import count, fill
 from irlkit.core.hardware import seeded
-from irlkit.core.protocols import Policy, Reward
+from irlkit.core.protocols import Policy, Reward, require_reward
 from irlkit.core.task import Task
 from irlkit.core.types import Array, Metrics, VectorEnv
 from irlkit.loop.episodes import Evaluation, evaluate
@@ -62,8 +62,7 @@ def retrain(
         episodes: How many to evaluate.
         run_dir: As for :func:`~irlkit.train`.
     """
-    if not callable(reward):
-        raise TypeError(f"Expected a reward, such as airl.reward or irlkit.load(path): {reward!r}.")
+    require_reward(reward, Task.of(env))
     steps, episodes = count("steps", steps), count("episodes", episodes)
     agent = PPO(env, fill(config, PPOConfig, {"gamma": getattr(reward, "gamma", None)}), seed)
     if control is not None:

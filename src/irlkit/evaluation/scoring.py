@@ -34,7 +34,7 @@ def steps_of(
     data: Demos | Episode | Transitions, reader: object = None
 ) -> tuple[Transitions, Task]:
     """``data`` in the form that ``reader``, a reward or an encoder, was made for; and its task."""
-    task = made_for if isinstance(made_for := getattr(reader, "task", None), Task) else None
+    task = Task.behind(reader)
     if not isinstance(data, Demos | Episode | Transitions):
         raise TypeError(
             f"Expected Demos, an Episode or Transitions, got a {type(data).__name__}. Make them "

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from irlkit.core.types import Json
+from irlkit.storage.releases import ADDED_FIELDS
 
 RESULT = "result.json"
-#: Fields that the first release lacked. Unset, they are no part of a run's identity.
-LATER_FIELDS = ("learner", "expert", "rankings")
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def identity(experiment: Experiment) -> Json:
                     while chunk := file.read(2**22):
                         crc = zlib.crc32(chunk, crc)
             inputs[name] = f"{crc:08x}"
-    settings = {k: v for k, v in asdict(experiment).items() if v or k not in LATER_FIELDS}
+    settings = {k: v for k, v in asdict(experiment).items() if v or k not in ADDED_FIELDS}
     return {"experiment": json.loads(json.dumps(settings)), "inputs": inputs}
 
 

@@ -43,6 +43,6 @@ def summarise(path: Path, env: AnyEnv | None = None) -> Json:
 
 
 def _describe(saved: Json) -> Json:
-    task = Task.from_json({k: v for k, v in saved.items() if k not in ("num_envs", "seed")})
+    task = Task.from_json(saved)
     spaces = {"observations": str(task.observation_space), "actions": str(task.action_space)}
     return {"name": task.name, "options": task.options, **spaces}

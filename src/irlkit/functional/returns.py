@@ -58,6 +58,12 @@ def vtrace(
     return discounted_sums(weights * deltas, gamma * lam * np.minimum(weights, 1.0), last)
 
 
+def require_discounting(gamma: float) -> None:
+    """Raise ``ValueError`` if a reward that is earned for ever would have no finite sum."""
+    if gamma >= 1:
+        raise ValueError("Ending an episode has no finite value unless gamma is below 1.")
+
+
 def decay(schedule: Schedule, remaining: float) -> float:
     """The factor on a rate when the share ``remaining`` of training is left."""
     if schedule == "cosine":

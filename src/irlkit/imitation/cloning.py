@@ -51,7 +51,5 @@ def clone_step(
     net: ActorCritic, optimizer: Optimizer, data: Transitions, rows: Array, lr_decay: float
 ) -> float:
     """Take one step on −E[log π(a|s)] over the chosen rows, and return that loss."""
-    assert data.actions is not None
-    loss = -net.log_prob(data.obs(rows), data.actions[rows]).mean()
-    optimizer.minimise(loss, lr_decay)
+    optimizer.minimise(loss := net.cloning_loss(data, rows), lr_decay)
     return loss.item()

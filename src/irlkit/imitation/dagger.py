@@ -7,7 +7,7 @@ import torch
 
 from irlkit.core.config import check, fill
 from irlkit.core.learner import BaseLearner
-from irlkit.core.protocols import Learner, Policy
+from irlkit.core.protocols import Policy, require_policy
 from irlkit.core.spaces import as_actions, as_env_form
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
@@ -65,10 +65,7 @@ class DAgger(BaseLearner):
         seed: int = 0,
     ) -> None:
         super().__init__(env, seed)
-        if isinstance(expert, Learner) or not callable(expert):
-            raise TypeError(f"expert must be a policy, such as learner.policy; got {expert!r}.")
-        if isinstance(made_for := getattr(expert, "task", None), Task):
-            made_for.require_same_spaces(self.task, "The expert")
+        require_policy(expert, self.task, "The expert")
         kept = {"replay_steps": 100_000 if self.task.pixels else 1_000_000}
         self.config = c = fill(config, DAggerConfig, cloning_defaults(self.task) | kept)
         self.expert = expert

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from irlkit.core.config import check, fill
+from irlkit.core.spaces import is_discrete
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Json, Metrics
 from irlkit.data.demos import Demos, require_demos
+from irlkit.functional.returns import require_discounting
 from irlkit.imitation.holder import AgentHolder
 from irlkit.rl.dqn import DQN
-from irlkit.rl.off_policy import OffPolicy, is_discrete
+from irlkit.rl.off_policy import OffPolicy
 from irlkit.rl.sac import SAC
 
 
@@ -66,11 +68,10 @@ class SQIL(AgentHolder):
                 f"{type(learner).__name__}."
             )
         super().__init__(task, learner, seed)
-        if c.absorbing and learner.gamma >= 1:
-            raise ValueError("Ending an episode has no finite value unless gamma is below 1.")
         expert = self.demos.transitions()
         rewards = np.ones(len(expert), np.float32)
         if c.absorbing:
+            require_discounting(learner.gamma)
             rewards[expert.terminated] /= 1 - learner.gamma
         learner.net.torso.observe(expert.frames)
         learner.mix(replace(expert, rewards=rewards), c.share)

@@ -15,7 +15,7 @@ from irlkit.core.config import check
 from irlkit.core.hardware import seeded
 from irlkit.core.protocols import Agent, Encoder
 from irlkit.core.task import Task
-from irlkit.core.transitions import Transitions
+from irlkit.core.transitions import Chosen, Transitions
 from irlkit.core.types import AnyEnv, Array, Metrics
 from irlkit.data.demos import Demos, require_demos
 from irlkit.data.replay import Replay
@@ -34,7 +34,7 @@ LOG_PI_FLOOR = 0.1
 SATURATED_ROUNDS, SATURATED_LOSS = 10, 0.05
 
 #: The expert's steps and the agent's, each with the ``(updates, batch_size)`` rows to train on.
-Samples: TypeAlias = tuple[tuple[Transitions, Array], tuple[Transitions, Array]]
+Samples: TypeAlias = tuple[Chosen, Chosen]
 
 
 @dataclass(frozen=True)

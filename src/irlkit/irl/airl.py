@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from irlkit.core.config import check, fill
 from irlkit.core.protocols import Agent, Encoder
 from irlkit.core.task import Task
-from irlkit.core.transitions import Transitions
-from irlkit.core.types import AnyEnv, Array, Metrics
+from irlkit.core.transitions import Chosen, Transitions
+from irlkit.core.types import AnyEnv, Array, Json, Metrics
 from irlkit.data.demos import Demos
 from irlkit.functional.losses import shaped_reward
 from irlkit.irl.adversarial import (
@@ -23,12 +23,13 @@ from irlkit.irl.adversarial import (
     adversarial_defaults,
     updates,
 )
+from irlkit.irl.finish import Finish
 from irlkit.irl.ranking import Ranking, RankingConfig, ranking_defaults
 from irlkit.irl.warmup import WarmUp
 from irlkit.nets.inputs import to_tensor
 from irlkit.rewards.heads import Head, HeadShape
 from irlkit.rewards.model import inputs
-from irlkit.rl.ppo import PPOConfig
+from irlkit.rl.ppo import PPO, PPOConfig
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,17 @@ class AIRLConfig(AdversarialConfig):
     adversarial_weight: float = 0.2
     #: What the agent maximises: the standardised g, or the paper's log D − log(1 − D).
     agent_reward: Literal["g", "logit"] = "g"
+    #: In this last share of the steps the reward is frozen, and PPO also clones the
+    #: demonstrations. By default 0.2 on large images where a clone is made, and otherwise 0.
+    cloning_share: float | None = None
+    #: The weight there of −log π on the demonstrations, beside PPO's loss.
+    cloning_weight: float = 0.3
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check(self)
+        check(self, fractions="cloning_share")
+        if self.cloning_share == 1:
+            raise ValueError("AIRLConfig.cloning_share must be below 1, or no reward is learned.")
 
     @classmethod
     def thesis(cls) -> Self:
@@ -68,7 +76,8 @@ class AIRL(Adversarial):
     The discriminator is D = exp f / (exp f + π(a|s)), with f = g(s) + γ h(s′) − h(s), so that
     the shaping head h can take up what belongs to the dynamics. By default g is also trained to
     rank the demonstrations above a noisy clone and above the agent's earlier selves. With
-    ``state_only=False``, g(s, a) takes the place of g(s), and ranking trains its state term.
+    ``state_only=False``, g(s, a) takes the place of g(s), and ranking trains its state term. On
+    images, the policy ends by cloning the demonstrations too: see ``cloning_share``.
 
     Args:
         env: Read for its spaces.
@@ -80,7 +89,7 @@ class AIRL(Adversarial):
         seed: Seeds the weights, the sampling and the environment's resets.
     """
 
-    state = (*Adversarial.state, "warmup", "ranking")
+    state = (*Adversarial.state, "warmup", "ranking", "finish")
 
     def __init__(
         self,
@@ -102,6 +111,12 @@ class AIRL(Adversarial):
         super().__init__(task, demos, c, encoder, learner, seed)
         self.warmup = WarmUp(task, self.demos, c.ranking, seed) if c.ranking else None
         self.ranking = self.warmup and Ranking(c.ranking, c.absorbing, bool(self.warmup.clone))
+        cloned = self.warmup and self.warmup.clone and isinstance(self.agent, PPO)
+        share = 0.2 if cloned and task.pixels and not task.small_pixels else 0.0
+        self.config = c = fill(c, AIRLConfig, {"cloning_share": share})
+        self.finish = None
+        if c.cloning_share:
+            self.finish = Finish(self.agent, self.expert, c.cloning_share, c.cloning_weight)
 
     def extra_networks(self) -> nn.ModuleList:
         self.shaping: Head = self.model.new_head()
@@ -111,7 +126,16 @@ class AIRL(Adversarial):
     def _warming(self) -> WarmUp | None:
         return self.warmup if self.warmup and not self.warmup.done else None
 
+    def load_state_dict(self, state: Json) -> None:
+        # Runs from before there was a last stage do not record it.
+        super().load_state_dict({"finish": None} | state)
+
     def plan(self, budget: int) -> None:
+        if self.finish:
+            self.finish.plan(self.steps, budget)
+        self._plan_game(self.finish.start if self.finish else budget)
+
+    def _plan_game(self, budget: int) -> None:
         super().plan(budget)
         if warmup := self._warming:
             warmup.plan(budget)
@@ -124,6 +148,11 @@ class AIRL(Adversarial):
         return self.agent.act(obs)
 
     def learn(self, batch: Transitions) -> Metrics:
+        if self.finish and 0 < self.finish.start <= self.steps and not self._warming:
+            self.finish.reward = self.finish.reward or self.reward
+            metrics = self.finish.learn(batch, self.steps)
+            self.steps += len(batch)
+            return metrics
         batch = self.model.encoded(self.warmup.judged(batch) if self.warmup else batch)
         if self.ranking and (warmup := self._warming):
             self.ranking.add_to_pool(batch)
@@ -137,7 +166,7 @@ class AIRL(Adversarial):
             )
             self.model.fit_moments(self.model.raw_steps(batch), memory=0)
             warmup.done = True
-            self.plan(self.budget)
+            self._plan_game(self.budget)
             return metrics
         if self.ranking:
             self.ranking.add_to_history(batch, self.budget, self.rng)
@@ -181,7 +210,7 @@ class AIRL(Adversarial):
         logits = f - self.log_pi(batch, rows)
         return self.model.with_rewards(batch, logits.numpy(force=True))
 
-    def _f(self, g: Tensor, *parts: tuple[Transitions, Array]) -> Tensor:
+    def _f(self, g: Tensor, *parts: Chosen) -> Tensor:
         """f from g, for the chosen rows of each part, end to end."""
         now = np.concatenate([inputs(data)[data.index[rows]] for data, rows in parts])
         after = np.concatenate([inputs(data)[data.next_index[rows]] for data, rows in parts])

@@ -12,7 +12,7 @@ from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array
 from irlkit.data.episode import Episode
 from irlkit.data.replay import Segments
-from irlkit.irl.trajectories import Held, bounds, join
+from irlkit.irl.trajectories import Held, join
 
 #: Gives each clip a number, higher for a better one; or None, to pass.
 Judge: TypeAlias = Callable[[list[Episode]], Any]
@@ -48,7 +48,7 @@ class Comparisons(Stateful):
 
     def draw(self, count: int, length: int, rng: np.random.Generator) -> tuple[Segments, Array]:
         """Windows of ``count`` pairs, the better and the worse in turn, and the pairs' chances."""
-        starts, lengths = bounds(self.clips.data)
+        starts, lengths = self.clips.data.bounds()
         chosen = rng.integers(len(self), size=count)
         clips = self.pairs[chosen].ravel()
         length = min(length, lengths.max())
@@ -59,7 +59,7 @@ class Comparisons(Stateful):
 
     def endings(self) -> Array:
         """Terminations and steps: of the better of each pair, and of the worse."""
-        starts, lengths = bounds(self.clips.data)
+        starts, lengths = self.clips.data.bounds()
         counts = np.stack([self.clips.data.terminated[starts + lengths - 1], lengths], axis=1)
         return counts[self.pairs[self.chances == 1]].sum(axis=0)  # type: ignore[no-any-return]
 
@@ -81,7 +81,7 @@ def read_rankings(rankings: Rankings, episodes: int) -> list[tuple[Array, Array]
 
 def ask(judge: Judge, clips: Transitions, numbers: Array) -> Array | None:
     """The judge's scores for those runs of ``clips``, which it is shown without rewards."""
-    starts, lengths = bounds(clips)
+    starts, lengths = clips.bounds()
     shown = []
     for start, length in zip(starts[numbers], lengths[numbers], strict=True):
         steps = clips.take(np.arange(start, start + length))

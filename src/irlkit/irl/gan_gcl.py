@@ -16,7 +16,7 @@ from irlkit.core.types import AnyEnv, Array, Metrics
 from irlkit.data.demos import Demos
 from irlkit.functional.losses import logistic_loss
 from irlkit.irl.adversarial import Adversarial, AdversarialConfig, Samples, adversarial_defaults
-from irlkit.irl.trajectories import Held, Unfinished, bounds, join
+from irlkit.irl.trajectories import Held, Unfinished, join
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class GANGCL(Adversarial):
         super().remember(batch)
         if len(whole := self.unfinished.complete(batch)):
             held = join([self.episodes.data, whole])
-            starts, _ = bounds(held)
+            starts, _ = held.bounds()
             first = starts[
                 max(0, np.searchsorted(starts, len(held) - self.config.replay_steps) - 1)
             ]
@@ -84,7 +84,7 @@ class GANGCL(Adversarial):
 
     def _logits(self, data: Transitions) -> tuple[Tensor, Tensor]:
         """R(τ) − log q(τ) of some episodes of ``data``, and the mean of g² over their steps."""
-        starts, lengths = bounds(data)
+        starts, lengths = data.bounds()
         count = max(2, math.ceil(self.config.batch_size / lengths.mean()))
         chosen = self.rng.integers(len(starts), size=count)
         rows = np.concatenate([starts[i] + np.arange(lengths[i]) for i in chosen])

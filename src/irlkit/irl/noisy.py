@@ -1,22 +1,10 @@
 """A policy with bursts of random actions, whose rollouts show every level of skill."""
 
 import numpy as np
-from gymnasium import spaces
 
 from irlkit.core.learner import Stateful
+from irlkit.core.spaces import random_actions
 from irlkit.core.types import Array, Space
-
-
-def random_actions(space: Space, count: int, rng: np.random.Generator) -> Array:
-    """Uniform actions; within ±1 along an axis that has no bounds."""
-    shape = (count, *(space.shape or ()))
-    if isinstance(space, spaces.Box):
-        low = np.where(space.bounded_below, space.low, np.minimum(space.high, 1) - 2)
-        high = np.where(space.bounded_above, space.high, low + 2)
-        return rng.uniform(low, high, shape).astype(space.dtype)
-    assert isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-    sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-    return np.asarray(space.start + rng.integers(sizes, size=shape), space.dtype)
 
 
 class Noise(Stateful):

@@ -16,7 +16,6 @@ from irlkit.data.demos import Demos
 from irlkit.encoders.base import Reconstructor
 from irlkit.encoders.fit import fit_encoder
 from irlkit.imitation.holder import AgentHolder
-from irlkit.irl.trajectories import bounds
 from irlkit.rewards.heads import HeadShape
 from irlkit.rewards.model import RewardModel
 from irlkit.rl.off_policy import OffPolicy
@@ -95,7 +94,7 @@ class RewardLearner(AgentHolder):
     def count_expert_endings(self, expert: Transitions) -> None:
         """Note how often the expert terminates, and warn where the flags look forgotten."""
         self.model.count_endings(expert, expert=True)
-        limit, lengths = self.task.time_limit, bounds(expert)[1]
+        limit, lengths = self.task.time_limit, expert.bounds()[1]
         short = limit and np.median(lengths) < limit - 1
         if self.config.absorbing and short and not expert.terminated.any():
             warnings.warn(

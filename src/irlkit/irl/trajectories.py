@@ -8,17 +8,10 @@ import numpy as np
 from torch import Tensor
 
 from irlkit.core.transitions import Transitions
-from irlkit.core.types import Array, Json
+from irlkit.core.types import Json
 from irlkit.data.replay import Segments
 from irlkit.nets.inputs import to_tensor
 from irlkit.rewards.model import RewardModel, inputs
-
-
-def bounds(data: Transitions) -> tuple[Array, Array]:
-    """The first row and the length of each run of consecutive steps."""
-    stops = np.flatnonzero(data.last) + 1
-    lengths = np.diff(stops, prepend=0)
-    return stops - lengths, lengths
 
 
 def join(parts: Sequence[Transitions]) -> Transitions:
@@ -66,7 +59,7 @@ class Unfinished(Held):
             before, after = steps.next_obs(slice(row, row + 1)), steps.obs(slice(row + 1, row + 2))
             broken[row] = not np.array_equal(before, after)
         steps = replace(steps, last=ended | final | broken)
-        ends = np.flatnonzero(steps.last).repeat(bounds(steps)[1])
+        ends = np.flatnonzero(steps.last).repeat(steps.bounds()[1])
         self.data = steps.take(np.flatnonzero(~(ended | broken)[ends])).compact()
         return steps.take(np.flatnonzero(ended[ends])).compact()
 

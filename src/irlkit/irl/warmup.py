@@ -8,13 +8,14 @@ import numpy as np
 import torch
 
 from irlkit.core.learner import Stateful
+from irlkit.core.spaces import random_actions
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import Array
 from irlkit.data.demos import Demos
 from irlkit.imitation.bc import BC
 from irlkit.irl.adversarial import CHUNK
-from irlkit.irl.noisy import Noise, random_actions
+from irlkit.irl.noisy import Noise
 
 #: The pool fills in this many phases, whose bursts are in turn this short and the config's longest.
 PHASES, SHORT_BURST = 8, 16

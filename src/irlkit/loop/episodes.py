@@ -9,7 +9,7 @@ import numpy as np
 
 from irlkit.core.config import count
 from irlkit.core.hardware import threads
-from irlkit.core.protocols import Learner, Policy
+from irlkit.core.protocols import Policy, require_policy
 from irlkit.core.spaces import as_actions, as_env_form
 from irlkit.core.task import Task
 from irlkit.core.types import Array, VectorEnv
@@ -83,11 +83,8 @@ def _play(
     if not callable(policy) and hasattr(policy, "predict"):
         # A Stable-Baselines3 model.
         policy = partial(_predict, policy)
-    if isinstance(policy, Learner) or not callable(policy):
-        raise TypeError(f"Expected a policy, such as learner.policy, got {type(policy).__name__}.")
     stepper = Stepper(env, seed)
-    if isinstance(made_for := getattr(policy, "task", None), Task):
-        made_for.require_same_spaces(stepper.task, "This policy")
+    require_policy(policy, stepper.task, "The player")
     numbers, ages = np.arange(env.num_envs), np.zeros(env.num_envs, np.int64)
     limit, played = max(MAX_EPISODE_STEPS, stepper.task.time_limit or 0), 0
     with progress_bar(label, episodes) as show, threads(1):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from irlkit.core.protocols import Reward, RewardView
+from irlkit.core.protocols import Reward, RewardView, require_reward
 from irlkit.core.spaces import as_env_form
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
@@ -12,12 +12,8 @@ from irlkit.core.transitions import Transitions
 
 def as_view(reward: Reward, task: Task) -> RewardView:
     """A function that replaces the rewards of a whole batch by those of ``reward``."""
-    if not callable(reward):
-        raise TypeError(f"Expected a reward, such as airl.reward or irlkit.load(path): {reward!r}.")
-    if isinstance(made_for := getattr(reward, "task", None), Task):
-        if not hasattr(reward, "view"):
-            raise TypeError(f"Expected a reward, got a {type(reward).__name__}.")
-        made_for.require_same_spaces(task, "This reward")
+    require_reward(reward, task)
+    if Task.behind(reward) and hasattr(reward, "view"):
         # A learned reward reads frames, and so encodes each one once.
         own: RewardView = reward.view
         return own

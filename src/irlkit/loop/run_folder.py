@@ -11,19 +11,16 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from irlkit.core.extras import optional
 from irlkit.core.types import Json, Metrics
 from irlkit.storage import files
 from irlkit.storage.atomic import PathLike, write_json
+from irlkit.storage.releases import ADDED_SETTINGS
 from irlkit.storage.saving import Saveable, save
 
 CONFIG, METRICS, CHECKPOINT, ENCODER = "config.json", "metrics.jsonl", "checkpoint", "encoder"
 RESULTS = ("policy", "reward")
 PACKAGES = ("irlkit", "torch", "numpy", "gymnasium", "ale-py")
-#: Settings that the earliest runs do not record, with the values that those runs had.
-ADDED_SETTINGS = {
-    "state_only": True, "longest_burst": 16, "agreement_weight": 0.0, "agreement_pull": 0.0,
-    "critic": "logistic", "weight_clip": 0.1, "gradient_penalty": 0.0,
-}  # fmt: skip
 
 
 class RunFolder:
@@ -92,12 +89,9 @@ class RunFolder:
     @contextmanager
     def tensorboard(self, steps: int) -> Iterator[None]:
         """Log to TensorBoard as well, hiding what a broken run logged after ``steps``."""
-        try:
-            from torch.utils.tensorboard.writer import SummaryWriter
-        except ImportError as error:
-            raise ImportError('TensorBoard is an extra: pip install ".[tensorboard]"') from error
+        writer = optional("torch.utils.tensorboard", "tensorboard").SummaryWriter
         path = self.path / "tensorboard"
-        with SummaryWriter(path, purge_step=steps + 1, flush_secs=10) as self._board:
+        with writer(path, purge_step=steps + 1, flush_secs=10) as self._board:
             yield
 
     def checkpoint(self, state: Json) -> None:

@@ -136,7 +136,7 @@ def _row(learner: Learner, actor: Actor, seconds: float, metrics: Metrics) -> Me
 
 def _identity(learner: Learner, env: VectorEnv, reward: Reward | None) -> Json:
     given = None
-    if isinstance(reward, Saveable) and hasattr(reward, "view"):
+    if isinstance(reward, Saveable) and Task.behind(reward):
         given = fingerprint(reward.to_state())
     elif reward is not None:
         # Code has no checksum, but the arrays that a reward holds, such as a table, have one.

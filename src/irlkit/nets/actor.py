@@ -6,19 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 
 from irlkit.core.hardware import conv_dtype, default_device
-from irlkit.core.spaces import as_batch
+from irlkit.core.spaces import as_batch, is_discrete
 from irlkit.core.task import Task
-from irlkit.core.types import Array, Json
-from irlkit.nets.distributions import (
-    Boltzmann,
-    Distribution,
-    NoisyTanh,
-    SquashedNormal,
-    make_distribution,
-)
+from irlkit.core.transitions import Transitions
+from irlkit.core.types import Array, Json, Space
+from irlkit.nets.categorical import Boltzmann, Categorical
+from irlkit.nets.distributions import Distribution
+from irlkit.nets.gaussian import ClippedNormal, NoisyTanh, SquashedNormal
+from irlkit.nets.inputs import ImageInput
 from irlkit.nets.layers import Conv, Dense
 from irlkit.nets.relu_mlp import ReluMLP
 from irlkit.nets.tanh_mlp import TanhMLP
@@ -70,13 +69,29 @@ class PolicyNetwork(nn.Module):
         chosen = self.distribution.prepare(actions, self.device)
         return self.distribution.forward(self.outputs(obs), chosen)[0]
 
+    def cloning_loss(self, data: Transitions, rows: Array) -> Tensor:
+        """−E[log π(a|s)] over the chosen steps."""
+        assert data.actions is not None
+        return -self.log_prob(data.obs(rows), data.actions[rows]).mean()
+
     def for_acting(self) -> Self:
-        """A copy whose convolutional weights are cast once, and not at every step."""
-        copy = deepcopy(self).requires_grad_(False)
+        """A copy whose convolutions and background are cast once, and not at every step."""
+        copy, dtype = deepcopy(self).requires_grad_(False), conv_dtype(self.device)
         for layer in copy.modules():
-            if isinstance(layer, Conv | Dense):
-                layer.weight.data = layer.weight.to(conv_dtype(self.device))
+            if isinstance(layer, Conv | ImageInput):
+                layer.to(dtype)
+            elif isinstance(layer, Dense):
+                layer.weight.data = layer.weight.to(dtype)
         return copy
+
+
+def make_distribution(space: Space) -> Distribution:
+    """The distribution that suits ``space``."""
+    if is_discrete(space):
+        return Categorical(space)
+    if isinstance(space, spaces.Box) and space.low.dtype.kind == "f":
+        return ClippedNormal(space)
+    raise TypeError(f"Actions must be Discrete, MultiDiscrete or a Box of floats, not {space}.")
 
 
 class ActorCritic(PolicyNetwork):

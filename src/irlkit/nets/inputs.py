@@ -9,6 +9,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from irlkit.core.hardware import conv_dtype
+from irlkit.core.spaces import choices, in_range, is_discrete
 from irlkit.core.task import Layout
 from irlkit.core.types import Array, Space
 
@@ -109,11 +110,11 @@ def flatten(space: Space, batch: Array) -> Array:
         return batch.astype(np.float32, copy=False)
     if isinstance(space, spaces.Dict):
         return np.concatenate([flatten(part, batch[k]) for k, part in space.spaces.items()], axis=1)
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        values = (batch - space.start).reshape(len(batch), len(sizes))
-        if ((values < 0) | (values >= sizes)).any():
+    if is_discrete(space):
+        if not in_range(space, batch).all():
             raise ValueError(f"An observation is outside {space}.")
+        sizes = choices(space).ravel()
+        values = (batch - space.start).reshape(len(batch), len(sizes))
         hot = np.zeros((len(batch), sizes.sum()), np.float32)
         np.put_along_axis(hot, values + np.cumsum(sizes) - sizes, 1, axis=1)
         return hot
@@ -124,8 +125,8 @@ class ImageInput(Input):
     """Subtracts the background and folds each ``patch``×``patch`` square into channels.
 
     Only moving things are then non-zero, and a wide, strided first convolution becomes a narrow
-    one over many channels, which CPUs run far faster. With ``normalise=False`` pixels are only
-    scaled to [0, 1].
+    one over many channels, which CPUs run far faster. The network multiplies the result by
+    ``scale``. With ``normalise=False`` nothing is subtracted, and that brings pixels to [0, 1].
     """
 
     background: Tensor
@@ -139,6 +140,10 @@ class ImageInput(Input):
         self.patch = 4 if min(height, width) >= 40 else 2 if min(height, width) >= 20 else 1
         cells = (-(-height // self.patch), -(-width // self.patch))
         self.shape = (layout.stack * channels * self.patch**2, *cells)
+        pieces = np.arange(math.prod(self.shape) // self.patch)
+        self.order = rearrange(
+            pieces, "(c h p w) -> h w (c p)", p=self.patch, h=cells[0], w=cells[1]
+        ).copy()
         span = 255.0 if space.dtype == np.uint8 else float(space.high.max() - space.low.min())
         self.scale = (255 / CONTRAST if normalise else 1) / span
         self.register_buffer("background", torch.zeros(1, *cells, self.shape[0]))
@@ -157,15 +162,14 @@ class ImageInput(Input):
         if x.shape[-2] % p or x.shape[-1] % p:
             x = np.pad(x, [(0, 0)] * 3 + [(0, -side % p) for side in x.shape[-2:]], mode="edge")
         # A patch's row of pixels moves as one wide element, several times faster than bytes do.
-        rows = np.ascontiguousarray(x).view(f"V{p * x.itemsize}")
-        folded = rearrange(rows, "b k c (h p) w -> b h w (k c p)", p=p)
-        return to_tensor(np.ascontiguousarray(folded).view(x.dtype), self.background.device)
+        rows = np.ascontiguousarray(x).view(f"V{p * x.itemsize}").reshape(len(x), self.order.size)
+        folded = rows.take(self.order, axis=1, mode="clip")
+        return to_tensor(folded.view(x.dtype), self.background.device)
 
-    def forward(self, obs: Array | Tensor, exact: bool = False) -> Tensor:
-        """``obs`` may be folded already. ``exact`` forces float32."""
-        folded = obs if isinstance(obs, Tensor) else self.fold(obs)
+    def forward(self, folded: Tensor, exact: bool = False) -> Tensor:
+        """What :meth:`fold` gives, as channels-last maps. ``exact`` forces float32."""
         dtype = torch.float32 if exact else conv_dtype(folded.device)
         x = folded.to(dtype, copy=True)
         if self.normalise:
             x -= self.background.to(dtype)
-        return x.mul_(self.scale).permute(0, 3, 1, 2)
+        return x.permute(0, 3, 1, 2)

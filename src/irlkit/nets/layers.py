@@ -20,11 +20,11 @@ class Conv(nn.Conv2d):
         orthogonal(self)
         self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, gain: float | Tensor | None = None) -> Tensor:
         assert self.bias is not None
-        return F.conv2d(
-            x, self.weight.to(x.dtype), self.bias.to(x.dtype), self.stride, self.padding
-        )
+        weight = self.weight.to(x.dtype)
+        weight = weight if gain is None else weight * gain
+        return F.conv2d(x, weight, self.bias.to(x.dtype), self.stride, self.padding)
 
 
 class Dense(nn.Linear):
@@ -38,6 +38,18 @@ class Dense(nn.Linear):
         # Channels-last memory flattens without a copy in this order.
         flat = x.permute(0, 2, 3, 1).flatten(1)
         return F.linear(flat, self.weight.to(x.dtype)).float() + self.bias
+
+
+class ConvNet(nn.Sequential):
+    """Layers of which the first is a :class:`Conv`."""
+
+    def forward(self, input: Tensor, gain: float | Tensor | None = None) -> Tensor:
+        """Of ``gain`` · ``input``, by scaling the first weights: a pass fewer over the batch."""
+        first, *others = self
+        x: Tensor = first.forward(input, gain)
+        for layer in others:
+            x = layer.forward(x)
+        return x
 
 
 def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
@@ -54,9 +66,7 @@ def mlp(sizes: Sequence[int], activation: Callable[[], nn.Module]) -> nn.Sequent
     return nn.Sequential(*(layer for pair in pairs for layer in pair))
 
 
-def convnet(
-    shape: Sequence[int], plan: Sequence[tuple[int, int, int]], features: int
-) -> nn.Sequential:
+def convnet(shape: Sequence[int], plan: Sequence[tuple[int, int, int]], features: int) -> ConvNet:
     """``(channels, kernel, stride)`` convolutions with ReLUs, then a linear layer.
 
     Kernels shrink to fit a small map, and a large one gets further strided layers, so any image
@@ -71,4 +81,4 @@ def convnet(
         layers += [Conv(channels, outputs, kernel, stride), nn.ReLU(inplace=True)]
         channels = outputs
         height, width = ((side - kernel) // stride + 1 for side in (height, width))
-    return nn.Sequential(*layers, Dense(channels * height * width, features))
+    return ConvNet(*layers, Dense(channels * height * width, features))

@@ -74,7 +74,7 @@ class ImageTorso(Torso):
         return self.input.fold(obs)
 
     def forward(self, x: Tensor, exact: bool = False) -> Tensor:
-        return torch.relu(self.layers(self.input(x, exact)))
+        return torch.relu(self.layers.forward(self.input.forward(x, exact), self.input.scale))
 
 
 class _Parts(dict[str, Any]):

@@ -15,8 +15,8 @@ from matplotlib.ticker import EngFormatter
 from irlkit.core.types import Array, Metrics
 from irlkit.functional.statistics import mean_interval
 from irlkit.loop.run_folder import read_metrics
-from irlkit.report.style import COLOURS, INK, dress, finish, legend, new_figure
-from irlkit.storage.atomic import PathLike
+from irlkit.report.style import COLOURS, INK, dress, legend, new_figure
+from irlkit.storage.atomic import PathLike, save_figure
 
 #: A run's folder, or the rows of metrics that ``train`` returned.
 Run: TypeAlias = PathLike | Sequence[Metrics]
@@ -62,7 +62,7 @@ def plot_curves(
         legend(ax, named, **({"loc": "upper left", "bbox_to_anchor": (1, 1)} if own else {}))
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
-    return finish(figure, path)
+    return save_figure(figure, path)
 
 
 def draw_curves(ax: Axes, groups: Mapping[str, list[list[Metrics]]], metric: str) -> list[Line2D]:

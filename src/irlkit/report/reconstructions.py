@@ -14,8 +14,8 @@ from irlkit.data.demos import Demos
 from irlkit.data.episode import Episode
 from irlkit.encoders.frozen import FrozenEncoder, encoder_input
 from irlkit.evaluation.scoring import steps_of
-from irlkit.report.style import as_rgb, finish, new_figure, newest_frames, show, spread
-from irlkit.storage.atomic import PathLike
+from irlkit.report.style import as_rgb, new_figure, newest_frames, show, spread
+from irlkit.storage.atomic import PathLike, save_figure
 
 
 def plot_reconstructions(
@@ -62,7 +62,7 @@ def plot_reconstructions(
         axes[0].set_ylabel(label)
         if label == "difference":
             figure.colorbar(drawn[-1], cax=axes[-1].inset_axes((1.06, 0, 0.07, 1)))
-    return finish(figure, path)
+    return save_figure(figure, path)
 
 
 def _code_maps(codes: Array) -> tuple[Array, dict[str, Any]]:

@@ -14,7 +14,7 @@ from irlkit.core.types import Array, VectorEnv
 from irlkit.data.episode import Episode
 from irlkit.envs.make import remake_env
 from irlkit.loop.stepper import Stepper
-from irlkit.report.video import shrink
+from irlkit.report.video import fit_height
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def play(policy: Policy, env: VectorEnv, steps: int) -> Play:
         for _ in range(steps):
             if frames is not None and not unseen:
                 try:
-                    frames.append(np.asarray(shrink(np.asarray((env.render() or [None])[0]))))
+                    frames.append(np.asarray(fit_height(np.asarray((env.render() or [None])[0]))))
                 except Exception as error:  # Such as a missing pygame, or no display for OpenGL.
                     unseen = f"The environment could not render: {error}"
             chosen = policy(as_env_form(stepper.obs))

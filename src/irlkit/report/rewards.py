@@ -15,7 +15,7 @@ from irlkit.evaluation.occlusion import saliency
 from irlkit.evaluation.scoring import step_rewards, steps_of
 from irlkit.report import style
 from irlkit.report.timeline import Timeline
-from irlkit.storage.atomic import PathLike
+from irlkit.storage.atomic import PathLike, save_figure
 
 #: Steps that are scored to find typical ones, or over which features' saliency is averaged.
 SAMPLE = 256
@@ -35,7 +35,7 @@ def plot_saliency(
     if not task.pixels:
         means = saliency(reward, batch, sample).mean(axis=0)
         names = _feature_names(batch.frames.dtype, batch.shape)
-        return style.finish(_feature_bars(means, names), path)
+        return save_figure(_feature_bars(means, names), path)
 
     rewards = step_rewards(reward, batch.take(sample))
     ranks = np.linspace(0, len(sample) - 1, min(count, len(sample))).round().astype(int)
@@ -55,7 +55,7 @@ def plot_saliency(
     grid[0, 0].set_ylabel("frame")
     grid[1, 0].set_ylabel("saliency")
     figure.colorbar(drawn, cax=grid[1, -1].inset_axes((1.06, 0, 0.07, 1)), label="|Δ reward|")
-    return style.finish(figure, path)
+    return save_figure(figure, path)
 
 
 def plot_reward_over_time(
@@ -87,7 +87,7 @@ def plot_reward_over_time(
         twin.set_ylabel("true reward")
         twin.spines["top"].set_visible(False)
     style.legend(figure, handles, loc="outside upper left", ncols=len(handles))
-    return style.finish(figure, path)
+    return save_figure(figure, path)
 
 
 def _feature_bars(means: Array, names: list[str]) -> Figure:

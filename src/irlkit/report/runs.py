@@ -15,8 +15,6 @@ from irlkit.storage.atomic import PathLike
 
 Folders: TypeAlias = PathLike | Sequence[PathLike]
 
-TASK_KEYS = ("observation_space", "action_space", "name", "options", "arcade", "time_limit")
-
 
 @dataclass(frozen=True)
 class Run:
@@ -72,10 +70,10 @@ def _runs_under(path: Path) -> Iterator[Path]:
 def _read(path: Path, root: Path) -> Run:
     config = read_config(path)
     try:
-        task = Task.from_json({key: config["env"][key] for key in TASK_KEYS})
+        task = Task.from_json(config["env"])
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path / CONFIG} does not describe an environment ({error}).") from error
-    spaces = {key: str(getattr(task, key)) for key in TASK_KEYS[:2]}
+    spaces = {key: str(getattr(task, key)) for key in ("observation_space", "action_space")}
     settings = dict(_flatten(config | {"env": config["env"] | spaces}))
     del settings["version"]
     metrics = read_metrics(path) if (path / METRICS).exists() else []

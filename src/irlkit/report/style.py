@@ -1,7 +1,6 @@
 """What the figures share: colours, axes, plain text and saving."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from matplotlib.figure import Figure
 from irlkit.core.task import Task
 from irlkit.core.types import Array
 from irlkit.encoders.frozen import encoder_input
-from irlkit.storage.atomic import PathLike, atomic
 
 #: Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -24,14 +22,6 @@ DPI = 130
 def new_figure(width: float, height: float) -> Figure:
     """A figure, sized in inches, that no backend or global state knows of."""
     return Figure((width, height), dpi=DPI, layout="constrained")
-
-
-def finish(figure: Figure, path: PathLike | None) -> Figure:
-    """Write ``figure`` to ``path``, if there is one, in the format of its suffix or as PNG."""
-    if path is not None:
-        with atomic(path) as partial:
-            figure.savefig(partial, format=Path(path).suffix[1:].lower() or "png")
-    return figure
 
 
 def dress(ax: Axes, x: str, y: str) -> None:

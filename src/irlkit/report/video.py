@@ -56,13 +56,13 @@ def gif_bytes(
         frames = pictures(task, batch.obs(slice(timeline.steps)))
     elif len(frames) < timeline.steps or np.asarray(frames[0]).dtype != np.uint8:
         raise ValueError(f"frames must hold a uint8 picture for each of {timeline.steps} steps.")
-    first, *rest = _compose([shrink(f) for f in frames[: timeline.steps]], timeline)
+    first, *rest = _compose([fit_height(f) for f in frames[: timeline.steps]], timeline)
     file = BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
     return file.getvalue()
 
 
-def shrink(frame: Array) -> Image.Image:
+def fit_height(frame: Array) -> Image.Image:
     """A picture no taller than the video."""
     image = Image.fromarray(frame)
     return image.resize(_fitted(image), Image.Resampling.BOX) if image.height > HEIGHT else image

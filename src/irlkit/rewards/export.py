@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils._pytree import tree_map
 
+from irlkit.core.spaces import choices, is_discrete
 from irlkit.core.task import Layout
 from irlkit.core.types import Space
 from irlkit.encoders.frozen import unit_range
@@ -117,8 +118,7 @@ def _flat(space: Space, obs: Any) -> Tensor:
     columns: Tensor = obs.reshape(obs.shape[0], -1)
     if isinstance(space, spaces.Box):
         return columns.float()
-    assert isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-    sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-    ranges = zip(space.start.ravel().tolist(), sizes.ravel().tolist(), strict=True)
+    assert is_discrete(space)
+    ranges = zip(space.start.ravel().tolist(), choices(space).ravel().tolist(), strict=True)
     hot = [columns[:, i, None] == torch.arange(a, a + n) for i, (a, n) in enumerate(ranges)]
     return torch.cat(hot, dim=1).float()

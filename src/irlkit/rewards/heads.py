@@ -52,8 +52,9 @@ class CodeTorso(Torso):
             return ((x - mean) * scale).flatten(1)
         dtype = torch.float32 if exact else conv_dtype(x.device)
         mean = mean.repeat(x.shape[1], 1, 1)[None].to(dtype, memory_format=torch.channels_last)
-        maps = x.flatten(1, 2).to(dtype, memory_format=torch.channels_last, copy=True)
-        return torch.relu(self.layers(maps.sub_(mean).mul_(scale)))
+        # Casting and reordering in one call takes twice as long.
+        maps = x.flatten(1, 2).to(dtype, copy=True).contiguous(memory_format=torch.channels_last)
+        return torch.relu(self.layers.forward(maps.sub_(mean), scale))
 
 
 class Head(nn.Module):

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self, TypeVar
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,13 +13,15 @@ from torch import Tensor, nn
 from irlkit.core.protocols import Encoder
 from irlkit.core.spaces import as_actions, as_batch
 from irlkit.core.task import Task
-from irlkit.core.transitions import Transitions
+from irlkit.core.transitions import Chosen, Transitions
 from irlkit.core.types import Array, Json
 from irlkit.encoders.frozen import FrozenEncoder
 from irlkit.encoders.registry import encoder_from_state
+from irlkit.functional.returns import require_discounting
 from irlkit.nets.inputs import Moments, to_tensor
 from irlkit.rewards.heads import Head, HeadShape
 from irlkit.rewards.kernel import KernelHead
+from irlkit.rewards.scale import Scale
 from irlkit.storage.saving import encoder_state
 
 CHUNK = 256
@@ -27,38 +29,7 @@ CHUNK = 256
 NOVICE_STEPS = 16_384
 #: Deviations of the reward that the bonus gains when the expert terminates e times as often.
 BONUS_GAIN = 3.0
-#: Enough to keep states in order, and too little for an agent to chase.
-SLOPE_ABOVE_CEILING = 1e-3
 NEEDS_ACTIONS = "This reward reads the action as well as the state, but no actions were given."
-Values = TypeVar("Values", Array, Tensor)
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Turns values of g into rewards, in NumPy or in torch."""
-
-    ceiling: float
-    mean: float
-    std: float
-    clip: float
-    gamma: float
-    #: What each step after a termination earns beyond the last state's reward.
-    bonus: float
-
-    def capped(self, g: Values) -> Values:
-        """g, flattened above the ceiling but still in order."""
-        below = g.clip(max=self.ceiling)
-        capped: Values = below + SLOPE_ABOVE_CEILING * (g - below)
-        return capped
-
-    def step(self, g: Values) -> Values:
-        """The reward of a step from g(s)."""
-        standard: Values = (self.capped(g) - self.mean) / self.std
-        return standard.clip(-self.clip, self.clip)
-
-    def ending(self, next_g: Values) -> Values:
-        """The value of staying for ever in the state that ends an episode, from g(s′)."""
-        return (self.step(next_g) + self.bonus) * (self.gamma / (1 - self.gamma))
 
 
 class RewardModel(nn.Module):
@@ -91,8 +62,8 @@ class RewardModel(nn.Module):
         points: int = 0,
     ) -> None:
         super().__init__()
-        if absorbing and gamma >= 1:
-            raise ValueError("Ending an episode has no finite value unless gamma is below 1.")
+        if absorbing:
+            require_discounting(gamma)
         self.task, self.shape, self.gamma, self.clip = task, shape, gamma, clip
         self.neutral_ends, self.state_only = not absorbing, state_only
         self.encoder = None if encoder is None else FrozenEncoder(encoder, task)
@@ -116,11 +87,11 @@ class RewardModel(nn.Module):
             return batch
         return replace(batch, codes=self.encoder(batch.frames))
 
-    def values(self, *parts: tuple[Transitions, Array]) -> Tensor:
+    def values(self, *parts: Chosen) -> Tensor:
         """g with its gradient, for the chosen rows of each part, end to end."""
         return self.head.forward(*self._gather(parts))
 
-    def steepness(self, pair: Sequence[tuple[Transitions, Array]], shares: Array) -> Tensor:
+    def steepness(self, pair: Sequence[Chosen], shares: Array) -> Tensor:
         """The mean ‖∇g‖² in the head's features, ``shares`` of the way between two parts' rows."""
         weights = to_tensor(shares, self.head.device)
         with torch.no_grad():
@@ -131,7 +102,7 @@ class RewardModel(nn.Module):
         slopes = torch.autograd.grad(g.sum(), mixed, create_graph=True)
         return torch.cat(slopes, dim=1).square().sum(1).mean()
 
-    def _gather(self, parts: Sequence[tuple[Transitions, Array]]) -> tuple[Array, Array | None]:
+    def _gather(self, parts: Sequence[Chosen]) -> tuple[Array, Array | None]:
         stacks = np.concatenate([inputs(data)[data.index[rows]] for data, rows in parts])
         actions: list[Any] = [self._actions(*part) for part in parts]
         return stacks, None if self.state_only else np.concatenate(actions)

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from irlkit.core.protocols import Reward
+from irlkit.core.protocols import Reward, require_reward
 from irlkit.core.spaces import as_env_form, stack_observations
 from irlkit.core.task import Task
 from irlkit.core.types import Env, Json
@@ -25,10 +25,7 @@ class LearnedReward(gym.Wrapper[Any, Any, Any, Any]):
                 "LearnedReward wraps one gymnasium.Env, such as make_single_env gives. For a "
                 "vector environment, pass the reward to irlkit.train."
             )
-        if not callable(reward):
-            raise TypeError(f"Expected a reward, such as irlkit.load(path), got {reward!r}.")
-        if isinstance(made_for := getattr(reward, "task", None), Task):
-            made_for.require_same_spaces(Task.of(env), "This reward")
+        require_reward(reward, Task.of(env))
         super().__init__(env)
         self.reward = reward
         self._obs: Any = None

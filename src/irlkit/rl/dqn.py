@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from irlkit.core.config import check, fill
+from irlkit.core.spaces import is_discrete, random_actions
 from irlkit.core.task import Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array
@@ -13,7 +14,6 @@ from irlkit.rl.off_policy import (
     Minibatch,
     OffPolicy,
     OffPolicyConfig,
-    is_discrete,
     off_policy_defaults,
 )
 
@@ -67,7 +67,7 @@ class DQN(OffPolicy):
         actions = self.distribution.choose(self.acting.outputs(obs), None)
         random = self.rng.random(len(obs)) < self.epsilon
         if count := int(np.count_nonzero(random)):
-            actions[random] = self.distribution.uniform(count, self.rng)
+            actions[random] = random_actions(self.task.action_space, count, self.rng)
         return actions, {"random": random} if self.config.n_step > 1 else {}
 
     def remember(self, batch: Transitions) -> None:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from irlkit.core.config import check
 from irlkit.core.hardware import seeded
 from irlkit.core.protocols import RewardView
+from irlkit.core.spaces import random_actions
 from irlkit.core.task import Layout, Task
 from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Metrics, Space
@@ -150,7 +151,7 @@ class OffPolicy(NetworkAgent):
 
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if self.warming_up:
-            return self.distribution.uniform(len(obs), self.rng), {}
+            return random_actions(self.task.action_space, len(obs), self.rng), {}
         return self.distribution.choose(self.acting.outputs(obs), self.rng), {}
 
     @torch.no_grad()
@@ -303,11 +304,6 @@ class OffPolicy(NetworkAgent):
         least = (trace[-1] == trace[-1].amin(0)) * (-1 / len(actions))
         grad = self.critic.backward(trace, least, weights=False)
         return self.critic.input_gradient(grad, features.shape[1])
-
-
-def is_discrete(space: Space) -> bool:
-    """Whether actions can be listed."""
-    return isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
 
 
 def require_bounded(space: Space, name: str) -> None:

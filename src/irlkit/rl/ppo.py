@@ -1,12 +1,13 @@
 """Proximal policy optimisation (Schulman et al. 2017)."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 
 from irlkit.core.config import check, fill
 from irlkit.core.task import Task
+from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Metrics
 from irlkit.functional.losses import (
     adapt_kl_penalty,
@@ -20,6 +21,9 @@ from irlkit.nets.inputs import to_tensor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.nets.torsos import Cnn
 from irlkit.rl.on_policy import OnPolicy, Rollout
+
+#: Demonstrated steps in an update, while PPO is cloning.
+CLONED_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,15 @@ def _defaults(task: Task) -> dict[str, Any]:
     }  # fmt: skip
 
 
+class Cloning(NamedTuple):
+    """A further term of PPO's loss: ``weight`` · −log π(a|s), on a sample of ``steps``."""
+
+    steps: Transitions
+    weight: float
+    #: What the schedules go by meanwhile, in place of the share of the budget that is left.
+    remaining: float
+
+
 class PPO(OnPolicy):
     """An actor-critic that maximises a clipped or KL-penalised surrogate of the return."""
 
@@ -99,6 +112,12 @@ class PPO(OnPolicy):
             muon=self.net.hidden_matrices() if c.optimizer == "muon" else (),
         )
         self.kl_penalty = 1.0
+        #: Set for as long as PPO is to clone as well.
+        self.cloning: Cloning | None = None
+
+    @property
+    def remaining(self) -> float:
+        return self.cloning.remaining if self.cloning else super().remaining
 
     def improve(self, rollout: Rollout) -> Metrics:
         c, net, (batch, x, actions) = self.config, self.net, rollout
@@ -135,6 +154,9 @@ class PPO(OnPolicy):
                 loss = loss.add(value_loss, alpha=c.value_weight)
                 if c.entropy:
                     loss = loss.sub(entropy, alpha=c.entropy)
+                if also := self.cloning:
+                    shown = self.rng.integers(len(also.steps), size=CLONED_ROWS)
+                    loss = loss.add(net.cloning_loss(also.steps, shown), alpha=also.weight)
                 self.optimizer.minimise(loss, lr_decay)
                 log_ratios.append(log_ratio.detach())
 

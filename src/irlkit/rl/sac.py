@@ -10,16 +10,16 @@ from torch import Tensor
 
 from irlkit.core.config import check, fill
 from irlkit.core.protocols import RewardView
+from irlkit.core.spaces import is_discrete
 from irlkit.core.task import Task
 from irlkit.core.types import AnyEnv, Metrics
-from irlkit.nets.distributions import SquashedNormal
+from irlkit.nets.gaussian import SquashedNormal
 from irlkit.nets.inputs import to_tensor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.rl.off_policy import (
     Minibatch,
     OffPolicy,
     OffPolicyConfig,
-    is_discrete,
     off_policy_defaults,
     require_bounded,
 )

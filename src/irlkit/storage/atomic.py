@@ -7,7 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -38,3 +41,11 @@ def write_json(path: PathLike, data: Any) -> None:
     """Write indented JSON atomically."""
     with atomic(path) as partial:
         partial.write_text(json.dumps(data, indent=2) + "\n", encoding="utf-8")
+
+
+def save_figure(figure: "Figure", path: PathLike | None) -> "Figure":
+    """Write ``figure`` to ``path``, if there is one, in the format of its suffix or as PNG."""
+    if path is not None:
+        with atomic(path) as partial:
+            figure.savefig(partial, format=Path(path).suffix[1:].lower() or "png")
+    return figure

@@ -12,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from irlkit.core.extras import optional
 from irlkit.experiments.spec import Experiment
 
 Jobs: TypeAlias = dict[str, tuple[Experiment, Path]]
@@ -58,10 +59,7 @@ def on_ray(
         # Ray would start a cluster that listens on the network and probes for a cloud provider.
         raise ValueError("Give the address of a running cluster, or none to use local processes.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError as error:
-        raise ImportError('A sweep on Ray needs the extra: pip install ".[ray]"') from error
+    ray = optional("ray", "ray")
     from irlkit.sweep.worker import work
 
     connected = ray.is_initialized()

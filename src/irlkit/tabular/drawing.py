@@ -1,13 +1,12 @@
 """Figures of rewards and policies: maps where the states form a grid, and tables elsewhere."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from irlkit.core.types import Array
-from irlkit.storage.atomic import PathLike, atomic
+from irlkit.storage.atomic import PathLike, save_figure
 from irlkit.tabular.grids import MOVES, WALL
 from irlkit.tabular.mdp import MDP, PolicyLike
 from irlkit.tabular.tables import TabularReward
@@ -43,7 +42,7 @@ def plot_reward(
     else:
         drawn = _triangles(ax, mdp.grid, table, colours)
     figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="reward")
-    return _finish(figure, path)
+    return save_figure(figure, path)
 
 
 def plot_policy(mdp: MDP, policy: PolicyLike, path: PathLike | None = None) -> "Figure":
@@ -53,7 +52,7 @@ def plot_policy(mdp: MDP, policy: PolicyLike, path: PathLike | None = None) -> "
     if mdp.grid is None:
         drawn = _table(ax, probabilities, {"cmap": "Blues", "vmin": 0, "vmax": 1})
         figure.colorbar(drawn, ax=ax, label="probability")
-        return _finish(figure, path)
+        return save_figure(figure, path)
 
     states, actions = np.nonzero((probabilities > 0.05) & ~mdp.terminal[:, None])
     rows, columns = np.divmod(states, mdp.grid.shape[1])
@@ -65,7 +64,7 @@ def plot_policy(mdp: MDP, policy: PolicyLike, path: PathLike | None = None) -> "
         columns[shown], rows[shown], right, down, color="#0072b2", width=0.05 * stride,
         angles="xy", scale_units="xy", units="xy", scale=1, headlength=3.5, headaxislength=3.2,
     )  # fmt: skip
-    return _finish(figure, path)
+    return save_figure(figure, path)
 
 
 def _canvas(grid: Array | None) -> tuple["Figure", "Axes"]:
@@ -110,10 +109,3 @@ def _triangles(ax: "Axes", grid: Array, table: Array, colours: dict[str, Any]) -
     y, x = corners.reshape(-1, 2).T
     triangles = np.arange(len(x)).reshape(-1, 3)
     return ax.tripcolor(x, y, triangles=triangles, facecolors=table.ravel(), **colours)
-
-
-def _finish(figure: "Figure", path: PathLike | None) -> "Figure":
-    if path is not None:
-        with atomic(path) as partial:
-            figure.savefig(partial, format=Path(path).suffix[1:].lower() or "png")
-    return figure

@@ -1,18 +1,14 @@
 """Values and occupancies of a fixed policy, by linear algebra."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import bicgstab, spsolve
 
 from irlkit.core.types import Array
+from irlkit.functional.linear import solve_discounted
 from irlkit.tabular.mdp import MDP, PolicyLike
 
 #: Up to this many states, building sparse matrices costs more than a dense solve.
 DENSE_STATES = 128
-#: Up to this many, a sparse factorisation is cheap however much it fills in.
-DIRECT_STATES = 1000
 
 
 def policy_values(mdp: MDP, policy: PolicyLike) -> Array:
@@ -47,23 +43,4 @@ def solve(mdp: MDP, probabilities: Array, b: Array, *, transposed: bool = False)
     choose = sparse.csr_array((probabilities.ravel(), pairs[:-1], pairs[::actions]))
     matrix = sparse.eye_array(states, format="csr") - mdp.gamma * (choose @ mdp.transitions)
     matrix = matrix.T if transposed else matrix
-    if states <= DIRECT_STATES:
-        return np.asarray(spsolve(matrix, b))
-    return _solve_iteratively(matrix, b, mdp.gamma)
-
-
-def _solve_iteratively(matrix: Any, b: Array, gamma: float) -> Array:
-    """Solve in linear memory. Factorising a large, well-connected chain could take hours."""
-    # BiCGSTAB is quick where the chain mixes fast, but breaks down on corridors and on tiny b.
-    scale = abs(b).max() or 1.0
-    with np.errstate(all="ignore"):
-        x: Array = scale * bicgstab(matrix, b / scale, rtol=1e-14, maxiter=100)[0]
-        if not abs(b - matrix @ x).max() < scale:
-            x = b.copy()
-    # Each sweep of x ← b + γ P x shrinks what error is left by γ, so this many reach rounding.
-    for _ in range(round(40 / (1 - gamma))):
-        residual = b - matrix @ x
-        if abs(residual).max() <= 1e-12 * scale:
-            break
-        x += residual
-    return x
+    return solve_discounted(matrix, b, mdp.gamma)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import entr, softmax
 
 from irlkit.core.types import Array
+from irlkit.functional.linear import DIRECT_STATES
 from irlkit.tabular import checks
-from irlkit.tabular.exact import DIRECT_STATES, solve
+from irlkit.tabular.exact import solve
 from irlkit.tabular.mdp import MDP
 from irlkit.tabular.tables import TabularPolicy, greedy
 

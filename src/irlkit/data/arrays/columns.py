@@ -10,9 +10,9 @@ import numpy as np
 from irlkit.core.task import Task
 from irlkit.core.types import Array
 from irlkit.data.arrays.names import assign, role_of
-from irlkit.data.arrays.rows import as_rows, span
-from irlkit.data.conform import Rows, chunks, conform_actions, require_finite, row_bytes
+from irlkit.data.conform import conform_actions
 from irlkit.data.episode import MAX_EPISODES, MAX_STEPS, Episode, require_within
+from irlkit.data.rows import Rows, as_rows, chunks, require_finite, row_bytes, span
 
 MAX_ROW_BYTES = 64 * 2**20
 MAX_COLUMN_BYTES = 2**30

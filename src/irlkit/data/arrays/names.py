@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 #: Each role's names, without letter case, punctuation or a plural s.
 ROLES = {
@@ -21,6 +22,7 @@ ROLES = {
 _ROLE_OF = {name: role for role, names in ROLES.items() for name in names.split()}
 
 
+@lru_cache(maxsize=256)
 def role_of(key: str) -> str | None:
     """The role that ``key`` names, if any."""
     name = re.sub(r"[\W_]", "", key.lower())

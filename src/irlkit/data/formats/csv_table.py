@@ -1,10 +1,10 @@
 """CSV text as columns of numbers, as programs and spreadsheets write it."""
 
 import csv
-import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,10 @@ MAX_BYTES = 256 * 2**20
 HEADER_LINES, MAX_NAME = 50, 100
 DELIMITERS = ",;\t| "
 VECTORS = ("observations", "next_observations", "actions")
+#: Rows that are held as text at once. More would keep the garbage collector busy.
+CHUNK = 256
 BLANKS = {"", "na", "n/a", "nan", "null", "none"}
-WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"} | dict.fromkeys(BLANKS, "nan")
 
 
 def read_table(path: Path) -> tuple[dict[str, Array], Array, list[str]]:
@@ -34,8 +36,6 @@ def read_table(path: Path) -> tuple[dict[str, Array], Array, list[str]]:
     rows = _rows(lines, top, delimiter, [i for indices in places.values() for i in indices])
     with damage(csv.Error):
         columns, numbers = _parse(rows, header, places, delimiter)
-    if not len(numbers):
-        raise ValueError("It has a header, but no rows.")
     return columns, numbers, [name for name in header if name and not _role(name)]
 
 
@@ -129,27 +129,44 @@ def _parse(
     delimiter: str,
 ) -> tuple[dict[str, Array], Array]:
     """Each role as ``(rows, columns)``, with NaN for blanks, and the rows' line numbers."""
-    values = {role: array("d") for role in places if role != "episode_ids"}
-    numbers, ids, marks = array("q"), [], _DecimalMarks()
-    for number, cells in rows:
-        numbers.append(number)
-        ids += [cells[i] for i in places.get("episode_ids", ())]
-        for role, column in values.items():
-            for i in places[role]:
-                cell = cells[i].lower().replace("−", "-")
-                try:
-                    value = math.nan if cell in BLANKS else WORDS.get(cell)
-                    column.append(float(cell.replace(",", ".")) if value is None else value)
-                except ValueError:
-                    raise ValueError(
-                        f"Line {number}: {header[i]!r} needs one plain number, not {cells[i]!r}."
-                    ) from None
-                marks.see(cell, number)
+    values: dict[int, list[Array]] = {
+        i: [] for role, indices in places.items() if role != "episode_ids" for i in indices
+    }
+    numbers, ids, marks = array("q"), list[str](), _DecimalMarks()
+    while chunk := list(islice(rows, CHUNK)):
+        lines, cells = zip(*chunk, strict=True)
+        numbers.extend(lines)
+        texts = list(zip(*cells, strict=False))
+        for i in places.get("episode_ids", ()):
+            ids += texts[i]
+        for i, parts in values.items():
+            parts.append(_numbers(texts[i], lines, header[i], marks))
+    if not numbers:
+        raise ValueError("It has a header, but no rows.")
     marks.check(delimiter)
-    columns = {role: np.reshape(x, (len(numbers), len(places[role]))) for role, x in values.items()}
-    if "episode_ids" in places:
-        columns["episode_ids"] = _episode_ids(ids, numbers)
+    columns = {
+        role: _episode_ids(ids, numbers)
+        if role == "episode_ids"
+        else np.stack([np.concatenate(values[i]) for i in indices], axis=1)
+        for role, indices in places.items()
+    }
     return columns, np.array(numbers)
+
+
+def _numbers(
+    cells: Sequence[str], lines: Sequence[int], name: str, marks: "_DecimalMarks"
+) -> Array:
+    """A part of one column."""
+    plain = [cell.lower().replace("−", "-") for cell in cells]
+    values: list[float] = []
+    try:
+        # What was converted before an error stays in the list, and so tells its place.
+        values.extend(float(WORDS.get(cell) or cell.replace(",", ".")) for cell in plain)
+    except ValueError:
+        line, cell = lines[len(values)], cells[len(values)]
+        raise ValueError(f"Line {line}: {name!r} needs one plain number, not {cell!r}.") from None
+    marks.see(plain, lines)
+    return np.array(values)
 
 
 def _episode_ids(ids: list[str], numbers: Sequence[int]) -> Array:
@@ -169,11 +186,13 @@ class _DecimalMarks:
         self.proven: set[str] = set()
         self.doubtful: dict[str, str] = {}
 
-    def see(self, cell: str, number: int) -> None:
-        if mark := "," if "," in cell else "." if "." in cell else "":
-            if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell):
-                self.doubtful.setdefault(mark, f"{cell!r} in line {number}")
-            else:
+    def see(self, cells: Sequence[str], lines: Sequence[int]) -> None:
+        text = "\n".join(cells)
+        for mark in ",.":
+            if found := re.findall(rf"(?m)^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$", text):
+                line = lines[cells.index(found[0])]
+                self.doubtful.setdefault(mark, f"{found[0]!r} in line {line}")
+            if text.count(mark) > len(found):
                 self.proven.add(mark)
 
     def check(self, delimiter: str) -> None:

@@ -1,12 +1,10 @@
 """The errors that the readers share."""
 
-import importlib
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tokenize import TokenError
-from typing import Any
 
 PICKLE = (
     "a pickle, which can run any code when it is read. If you trust it, unpickle it yourself and "
@@ -18,17 +16,6 @@ DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, TokenError, SyntaxError,
     OSError, RuntimeError, LookupError, TypeError,
 )  # fmt: skip
-
-
-def optional(module: str) -> Any:
-    """Import a dependency of the ``formats`` extra, or say how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f"This format needs {module.partition('.')[0]}. In a clone of irlkit, run: "
-            'pip install ".[formats]"'
-        ) from error
 
 
 @contextmanager

@@ -24,9 +24,9 @@ def read_arrow(folder: Path, task: Task | None) -> list[Episode]:
             raise ValueError(f"It is not imitation's: its table lacks {sorted(missing)}.")
         if not len(table):
             raise EOFError(f"{shard['filename']} has no rows")
-        keys = [key for key in ("obs", "acts", "rews") if key in table.column_names]
-        for row, terminal in enumerate(table["terminal"].to_pylist()):
-            named = {key: arrow_rows(table[key][row].values) for key in keys}
+        columns = {key: table[key] for key in ("obs", "acts", "rews") if key in table.column_names}
+        for terminal, *cells in zip(table["terminal"].to_pylist(), *columns.values(), strict=True):
+            named = {key: arrow_rows(x.values) for key, x in zip(columns, cells, strict=True)}
             groups[f"Episode {len(groups)}"] = {**named, "terminal": terminal}
     return split_groups(groups, task)
 

@@ -12,15 +12,16 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
+from irlkit.core.extras import optional
 from irlkit.core.spaces import as_env_form
 from irlkit.core.task import Task
 from irlkit.core.types import AnyEnv, Array, Json
 from irlkit.data.arrays.columns import split_groups
-from irlkit.data.arrays.rows import Lazy
 from irlkit.data.demos import Demos, require_demos
 from irlkit.data.formats.arrow import arrow_rows, open_table
-from irlkit.data.formats.errors import damage, optional
+from irlkit.data.formats.errors import damage
 from irlkit.data.formats.hdf5 import open_tree
+from irlkit.data.rows import Lazy
 from irlkit.storage.atomic import PathLike
 
 MAIN_FILE = "main_data.hdf5"
@@ -85,8 +86,11 @@ def export_minari(
         raise ValueError("Minari needs actions. Save state-only demonstrations with irlkit.save.")
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise FileExistsError(f"{target} already exists. Give the path of a new folder.")
-    minari, storages = optional("minari"), optional("minari.dataset.minari_storage")
-    optional("pyarrow" if data_format == "arrow" else "h5py")
+    minari, storages = (
+        optional("minari", "formats"),
+        optional("minari.dataset.minari_storage", "formats"),
+    )
+    optional("pyarrow" if data_format == "arrow" else "h5py", "formats")
     dataset_id = dataset_id or re.sub(r"(-v\d+)?$", lambda m: m[1] or "-v0", target.name, count=1)
     if not re.fullmatch(r"([-\w]+/)*[-\w]+-v\d+", dataset_id):
         raise ValueError(f"dataset_id must look like 'name-v0', got {dataset_id!r}.")
@@ -107,7 +111,7 @@ def export_minari(
 
 
 def _buffers(demos: Demos) -> Iterator[Any]:
-    buffer = optional("minari.data_collector").EpisodeBuffer
+    buffer = optional("minari.data_collector", "formats").EpisodeBuffer
     for i, episode in enumerate(demos):
         last = np.arange(len(episode)) == len(episode) - 1
         yield buffer(
@@ -125,7 +129,9 @@ def _arrow_episode(folder: Path) -> dict[str, Any]:
     parts = sorted(folder.glob("part-*.arrow"), key=lambda p: (len(p.name), p.name))
     if not parts:
         raise EOFError(f"{folder} has no Arrow file")
-    table = optional("pyarrow").concat_tables(open_table(part, stream=False) for part in parts)
+    table = optional("pyarrow", "formats").concat_tables(
+        open_table(part, stream=False) for part in parts
+    )
     # The columns with one row a step are padded to the length of the observations.
     named = {key: arrow_rows(table[key][:-1]) for key in PER_STEP}
     return {"observations": arrow_rows(table["observations"]), **named}

@@ -13,11 +13,10 @@ from irlkit.core.task import Task
 from irlkit.core.types import Array
 from irlkit.data.arrays import columns
 from irlkit.data.arrays.names import role_of
-from irlkit.data.arrays.rows import Lazy
-from irlkit.data.conform import Rows
 from irlkit.data.episode import Episode, require_within
 from irlkit.data.formats import imitation
 from irlkit.data.formats.errors import PICKLE, damage
+from irlkit.data.rows import Lazy, Rows
 
 SKIP_BYTES = 2**16
 

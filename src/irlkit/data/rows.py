@@ -1,13 +1,49 @@
 """Arrays that stay in their file until a slice of them is read."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from irlkit.core.types import Array
-from irlkit.data.conform import Rows
+
+CHUNK_BYTES = 8 * 2**20
+
+
+class Rows(Protocol):
+    """An array, or anything else that reads a slice of its rows on demand."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+def row_bytes(rows: Rows) -> int:
+    """The size of one row."""
+    return math.prod(rows.shape[1:]) * rows.dtype.itemsize
+
+
+def chunks(rows: Rows) -> Iterator[tuple[int, Array]]:
+    """Each chunk with the number of its first row. The order suits a compressed stream."""
+    size = max(1, CHUNK_BYTES // max(1, row_bytes(rows)))
+    for start in range(0, len(rows), size):
+        yield start, rows[start : start + size]
+
+
+def require_finite(chunk: Array, start: int, what: str) -> None:
+    """Raise ``ValueError`` for a row that is not all numbers, which ``what`` and its index name."""
+    if chunk.dtype.names:
+        for name in chunk.dtype.names:
+            require_finite(chunk[name], start, what)
+    elif chunk.dtype.kind not in "biuf":
+        raise ValueError(f"Observations must be numbers, not {chunk.dtype}.")
+    elif chunk.dtype.kind == "f" and not (finite := np.isfinite(chunk)).all():
+        raise ValueError(f"{what} {start + np.argwhere(~finite)[0, 0]} holds NaN or infinity.")
 
 
 @dataclass(frozen=True)
