@@ -1,113 +1,94 @@
-"""Times irlkit beside Stable-Baselines3 and imitation, in one run. Use an idle machine.
+"""Times every feature at two sizes, beside its peer where it has one. Use an idle Linux machine.
 
-pip install stable-baselines3 opencv-python-headless tensorboard tqdm datasets
+pip install ".[formats]" stable-baselines3 sb3-contrib opencv-python-headless scikit-learn
+pip install jsonpickle tensorboard tqdm datasets
 pip install --no-deps imitation seals huggingface-sb3
 python benchmarks/speed.py
 """
 
+import io
 import json
+import multiprocessing
 import os
+import re
+import resource
 import tempfile
 import time
-from dataclasses import replace
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
-from unittest.mock import patch
 
-import numpy as np
-import peers
 import torch
 import tyro
+from cases import analysis, commands, environments, files, learners, networks, tables
 from machine import describe_machine
 
-import irlkit as ik
-
-THESIS = ik.PPOConfig.thesis()
-SB3_DEFAULTS = replace(THESIS, horizon=2048, epochs=10, minibatch_size=64, entropy=0.0)
-SAME_AIRL = replace(ik.AIRLConfig.thesis(), updates=4, update_every=1024, replay_steps=1024)
-REPEATS = 3
-
-
-def rate(advance, steps):
-    """The median steps a second of several timings, after one that is thrown away."""
-    times = []
-    for _ in range(1 + REPEATS):
-        start = time.perf_counter()
-        advance(steps)
-        times.append(time.perf_counter() - start)
-    return steps / sorted(times[1:])[REPEATS // 2]
+GROUPS = {
+    "Training": learners, "Environments": environments, "Encoders and inference": networks,
+    "Files": files, "Evaluation and reports": analysis, "Tabular methods": tables,
+    "Commands": commands,
+}  # fmt: skip
+CASES = [(group, case) for group, module in GROUPS.items() for case in module.cases()]
+#: A job is repeated up to this many times, until it has had this many seconds with its making.
+REPEATS, PATIENCE = 5, 0.5
 
 
-def our_rate(learner, env, steps):
-    """The same, read from the log of one run, since each call of ``train`` resets ``env``."""
-    log = ik.train(learner, env, learner.steps + (1 + REPEATS) * steps)
-    marks = np.linspace(log[-1]["steps"] - REPEATS * steps, log[-1]["steps"], 1 + REPEATS)
-    times = np.interp(marks, [row["steps"] for row in log], [row["seconds"] for row in log])
-    return steps / np.median(np.diff(times))
+def peak_kibibytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def with_threads(count, measure):
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        return measure()
-    finally:
-        torch.set_num_threads(before)
+def measure(number, side):
+    """At each size, the least of the timings, and how far the process has grown by then."""
+    case, baseline, found = CASES[number][1], peak_kibibytes(), []
+    make = case.peer if side == "peer" else case.ours
+    if side == "float32":
+        os.environ["IRLKIT_BFLOAT16"] = "0"
+    if not case.parallel:
+        torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        if not isinstance(job := make(case.size), commands.Command):
+            job()
+        for size in (case.size, 10 * case.size)[: 1 + bool(case.unit)]:
+            timings, began = [], time.perf_counter()
+            while not timings or (
+                len(timings) < REPEATS and time.perf_counter() - began < PATIENCE
+            ):
+                job, start = make(size), time.perf_counter()
+                result = job()
+                own = time.perf_counter() - start, peak_kibibytes() - baseline
+                timings.append(result if isinstance(job, commands.Command) else own)
+                del job, result
+            seconds, peak = min(timings)
+            found.append({"seconds": float(f"{seconds:.4g}"), "megabytes": round(peak / 1024)})
+    return found
 
 
-def both_precisions(measure):
-    """irlkit's rate as it runs on this machine, and with bfloat16 switched off."""
-    with patch.dict(os.environ, IRLKIT_BFLOAT16="0"):
-        plain = measure()
-    return {"irlkit": measure(), "irlkit_float32": plain}
-
-
-def ppo_pong():
-    env = ik.make_env("pong", 8)
-    peer = max(rate(peers.ppo_pong(THESIS, 8, forks), 1024) for forks in (False, True))
-    return {"peer": peer} | both_precisions(lambda: our_rate(ik.PPO(env, THESIS), env, 4096))
-
-
-def ppo_cartpole(config=THESIS, num_envs=8, steps=8192):
-    env = ik.make_env("CartPole-v1", num_envs)
-    advance = peers.ppo_cartpole(config, num_envs)
-    peer = max(with_threads(n, lambda: rate(advance, steps)) for n in (1, torch.get_num_threads()))
-    return {"peer": peer, "irlkit": our_rate(ik.PPO(env, config), env, 4 * steps)}
-
-
-def ppo_cartpole_one_env():
-    return ppo_cartpole(SB3_DEFAULTS, 1, 2048)
-
-
-def airl_pong():
-    demos = ik.collect_demos(ik.load_expert("pong"), ik.make_env("pong", 4), 4)
-    env = ik.make_env("pong", 8)
-    with tempfile.TemporaryDirectory() as folder:
-        peer = rate(peers.airl_pong(SAME_AIRL, 8, demos, False, folder), 1024)
-    same = both_precisions(lambda: our_rate(ik.AIRL(env, demos, SAME_AIRL), env, 2048))
-
-    # The defaults, with everything that comes before the adversarial stage timed apart.
-    env, start = ik.make_env("pong"), time.perf_counter()
-    airl = ik.AIRL(env, demos, encoder=ik.fit_encoder(ik.VQVAE(env), demos))
-    airl.plan(300_000)
-    ik.train(airl, env, airl.config.ranking.pool_steps)
-    before, seconds = airl.steps, time.perf_counter() - start
-    steady = our_rate(airl, env, 8192)
-    whole = 300_000 / (seconds + (300_000 - before) / steady)
-    return {"peer": peer, **same, "defaults": steady, "defaults_with_setup": whole}
+def in_new_process(*arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(measure, *arguments).result()
 
 
 def main(only: str = "", out: Path = Path("benchmarks/results/speed.json")):
-    """Rates are environment steps a second. Results are written only if all were measured."""
-    rates = {}
-    for work in (ppo_pong, ppo_cartpole, ppo_cartpole_one_env, airl_pong):
-        if only in work.__name__:
-            row = rates[work.__name__] = {name: round(value) for name, value in work().items()}
-            ratios = {name: round(value / row["peer"], 2) for name, value in row.items()}
-            print(work.__name__, row, ratios, flush=True)
-    if not only:
-        used = {name: version(name) for name in ("stable-baselines3", "imitation")}
-        out.write_text(json.dumps({**describe_machine(), **used, "rates": rates}, indent=2) + "\n")
+    """``only`` is a pattern for "group: name". Its rows replace those in ``out``; others stay."""
+    old = json.loads(out.read_text())["rows"] if only and out.exists() else []
+    rows, machine = {row["name"]: row for row in old}, describe_machine()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for number, (group, case) in enumerate(CASES):
+            if not re.search(only, f"{group}: {case.name}"):
+                continue
+            sides = ["irlkit", *["float32"] * case.float32, *["peer"] * bool(case.peer)]
+            found = {side: in_new_process(number, side) for side in sides}
+            about = {"group": group, "name": case.name, "size": case.size, "unit": case.unit}
+            rows[case.name] = about | {"peer_name": case.peer_name, "commit": machine["commit"]}
+            rows[case.name] |= found
+            seconds = {side: [x["seconds"] for x in found[side]] for side in sides}
+            print(case.name, seconds, found["irlkit"][-1]["megabytes"], "MB", flush=True)
+    used = {name: version(name) for name in ("stable-baselines3", "imitation", "minari")}
+    kept = [rows[case.name] for _, case in CASES if case.name in rows]
+    out.write_text(json.dumps({**machine, **used, "rows": kept}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from toys import ACTIONS, VECTOR, Match, image
 import irlkit as ik
 from irlkit.storage.files import fingerprint
 
-PLAIN = ik.AIRLConfig(ik.PPOConfig(horizon=16, hidden=(8,)), update_every=64, ranking=None)
-FINISHED = replace(PLAIN, cloning_share=0.5)
+PLAIN = ik.AIRLConfig(ik.PPOConfig(horizon=16, learning_rate=0.01, hidden=(8,)), update_every=64, ranking=None)
+FINISHED = replace(PLAIN, cloning_share=0.5, cloning_weight=2.0)
 
 
 def match(observations=VECTOR):

@@ -46,7 +46,7 @@ class AIRLConfig(AdversarialConfig):
     #: demonstrations. By default 0.2 on large images where a clone is made, and otherwise 0.
     cloning_share: float | None = None
     #: The weight there of −log π on the demonstrations, beside PPO's loss.
-    cloning_weight: float = 0.3
+    cloning_weight: float = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()

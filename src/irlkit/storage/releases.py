@@ -4,7 +4,7 @@
 ADDED_SETTINGS = {
     "state_only": True, "longest_burst": 16, "agreement_weight": 0.0, "agreement_pull": 0.0,
     "critic": "logistic", "weight_clip": 0.1, "gradient_penalty": 0.0,
-    "cloning_share": 0.0, "cloning_weight": 0.3,
+    "cloning_share": 0.0, "cloning_weight": 0.5,
 }  # fmt: skip
 #: Fields of an experiment. Unset, they are no part of its identity, nor of its folder's name.
 ADDED_FIELDS = ("learner", "expert", "rankings")

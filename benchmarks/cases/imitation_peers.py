@@ -5,16 +5,17 @@ from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
-import peers
 import torch
 from imitation.algorithms import bc, dagger, density, sqil
 from imitation.algorithms import preference_comparisons as comparisons
 from imitation.algorithms.adversarial import airl, gail
-from imitation.data import rollout, types
+from imitation.data import rollout
 from imitation.rewards import reward_nets
 from imitation.util import logger, networks
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.vec_env import DummyVecEnv
+
+from cases import inputs, peers
 
 QUIET = {"log_rollouts_venv": None, "progress_bar": False}
 
@@ -26,9 +27,7 @@ class Peer:
         self.env, self.folder = DummyVecEnv([lambda: gym.make(name)] * num_envs), folder
         self.spaces = self.env.observation_space, self.env.action_space
         self.rng, self.log = np.random.default_rng(0), logger.configure(folder, [])
-        self.demos = rollout.flatten_trajectories(
-            [types.Trajectory(np.array(e.observations), e.actions, None, True) for e in demos]
-        )
+        self.demos = rollout.flatten_trajectories(inputs.trajectories(demos))
 
     def _policy(self):
         return ActorCriticPolicy(*self.spaces, lambda _: 1e-3)
@@ -47,7 +46,7 @@ class Peer:
         )  # fmt: skip
 
     def _ppo(self, config):
-        agent = peers.model("MlpPolicy", self.env, config.ppo)
+        agent = peers.ppo(self.env, config.ppo)
         agent.set_logger(self.log)
         return agent
 
