@@ -22,7 +22,7 @@ from irlkit.experiments.run import DEMO_SEED, EVAL_SEED
 
 #: The peer is evaluated, with the clock stopped, at these multiples of irlkit's time.
 MULTIPLES, HOUR = (2, 4, 6, 8, 10), 3600
-AIRL_STEPS, AIRL_TARGET, PPO_STEPS, EPISODES, ROLLOUT = 100_000, 28, 250_000, 16, 8 * 128
+AIRL_STEPS, AIRL_TARGET, PPO_STEPS, EPISODES, ROLLOUT = 150_000, 28, 250_000, 16, 8 * 128
 
 
 def published_ppo(env, seed):

@@ -75,6 +75,8 @@ def main(only: str = "", out: Path = Path("benchmarks/results/speed.json")):
     """``only`` is a pattern for "group: name". Its rows replace those in ``out``; others stay."""
     old = json.loads(out.read_text())["rows"] if only and out.exists() else []
     rows, machine = {row["name"]: row for row in old}, describe_machine()
+    machine |= {name: version(name) for name in ("stable-baselines3", "imitation", "minari")}
+    out = out.resolve()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for number, (group, case) in enumerate(CASES):
             if not re.search(only, f"{group}: {case.name}"):
@@ -86,9 +88,8 @@ def main(only: str = "", out: Path = Path("benchmarks/results/speed.json")):
             rows[case.name] |= found
             seconds = {side: [x["seconds"] for x in found[side]] for side in sides}
             print(case.name, seconds, found["irlkit"][-1]["megabytes"], "MB", flush=True)
-    used = {name: version(name) for name in ("stable-baselines3", "imitation", "minari")}
-    kept = [rows[case.name] for _, case in CASES if case.name in rows]
-    out.write_text(json.dumps({**machine, **used, "rows": kept}, indent=1) + "\n")
+            kept = [rows[case.name] for _, case in CASES if case.name in rows]
+            out.write_text(json.dumps({**machine, "rows": kept}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

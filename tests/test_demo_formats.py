@@ -15,7 +15,6 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 import irlkit as ik
-from irlkit.data import conform
 from irlkit.storage import memory
 
 TASK = ik.Task(spaces.Box(-np.inf, np.inf, (2,)), spaces.Discrete(2))
@@ -365,7 +364,7 @@ def test_a_file_past_the_limits_is_refused_unread(tmp_path):
 def test_images_stream_from_their_file(tmp_path, monkeypatch, write):
     frames = np.broadcast_to(np.arange(201, dtype=np.uint8)[:, None, None], (201, 128, 128))
     path = write(tmp_path, {"obs": frames[:-1], "next_obs": frames[1:]})
-    monkeypatch.setattr(conform, "CHUNK_BYTES", 2**16)
+    monkeypatch.setattr("irlkit.data.rows.CHUNK_BYTES", 2**16)
     monkeypatch.setattr(memory, "MAX_BYTES_IN_MEMORY", 0)
     ik.load_demos(path)  # Imports would count as memory.
     tracemalloc.start()

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irlkit as ik
-from irlkit.data import conform
 from irlkit.data.episode import MAX_STEPS
 from irlkit.storage import memory
 
@@ -86,7 +85,7 @@ def test_a_frame_is_stored_once():
 
 
 def test_stacks_that_jump_between_chunks_are_kept_whole(monkeypatch):
-    monkeypatch.setattr(conform, "CHUNK_BYTES", 2 * 72)
+    monkeypatch.setattr("irlkit.data.rows.CHUNK_BYTES", 2 * 72)
     values = [[1, 1], [1, 2], [7, 8], [8, 9]]
     assert corners(ik.Demos([ik.Episode(flat(values, 6, 6))], image_task(2, 6, 6))[0]) == values
 

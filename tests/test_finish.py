@@ -10,7 +10,9 @@ from toys import ACTIONS, VECTOR, Match, image
 import irlkit as ik
 from irlkit.storage.files import fingerprint
 
-PLAIN = ik.AIRLConfig(ik.PPOConfig(horizon=16, learning_rate=0.01, hidden=(8,)), update_every=64, ranking=None)
+PLAIN = ik.AIRLConfig(
+    ik.PPOConfig(horizon=16, learning_rate=0.01, hidden=(8,)), update_every=64, ranking=None
+)
 FINISHED = replace(PLAIN, cloning_share=0.5, cloning_weight=2.0)
 
 

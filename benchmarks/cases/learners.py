@@ -1,10 +1,10 @@
 """Training. A peer gets the same steps, batches, layer sizes and numbers of updates."""
 
+import tempfile
 from dataclasses import replace
 from functools import partial
 
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import irlkit as ik
 from cases import IMITATION, SB3, Case, inputs, peers
@@ -65,7 +65,8 @@ def imitation(method, name, steps, config, make=None):
     make = make or getattr(ik, method)
 
     def peer(steps):
-        return getattr(Peer(name, 16, inputs.demos(name), "peer"), method.lower())(config, steps)
+        trainer = Peer(name, 16, inputs.demos(name), tempfile.mkdtemp(dir="."))
+        return getattr(trainer, method.lower())(config, steps)
 
     ours = training(name, lambda env: make(env, inputs.demos(name), config))
     return Case(method, steps, "updates" if method == "BC" else "steps", ours, peer, IMITATION)
@@ -93,20 +94,15 @@ def preferences(env, demos, config):
 
 
 def without_resets(kind, num_envs):
-    def make(env):
-        script = ik.autonomous.TabletopDemonstrator()
-        return kind(env, ik.collect_demos(script, ik.make_env("irlkit/Tabletop-v0", 10), 10))
+    def maker(steps):
+        script, name = ik.autonomous.TabletopDemonstrator(), "irlkit/Tabletop-v0"
+        env = ik.make_env(name, num_envs, resets=False, terminate=False, max_episode_steps=-1)
+        learner = kind(env, ik.collect_demos(script, ik.make_env(name, 10), 10))
+        # Past the random steps, which take no updates.
+        ik.train(learner, env, 1024)
+        return partial(ik.train, learner, env, learner.steps + steps)
 
-    options = {"resets": False, "terminate": False, "max_episode_steps": -1}
-    return Case(
-        kind.__name__, 1024, "steps", training("irlkit/Tabletop-v0", make, num_envs, **options)
-    )
-
-
-def peer_game():
-    """On two cores, Stable-Baselines3 is quicker with its emulators in subprocesses."""
-    forks = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
-    return peers.atari(GAME, 8, **forks)
+    return Case(kind.__name__, 256, "steps", maker)
 
 
 def peer_pixel_airl(steps):

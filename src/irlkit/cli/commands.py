@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from tyro.conf import Positional, arg
+from tyro.conf import Positional, UseAppendAction, arg
 
-Pairs = Annotated[list[str], arg(metavar="KEY=VALUE")]
+Pairs = Annotated[list[str], UseAppendAction, arg(metavar="KEY=VALUE")]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="irlkit",
         description="Inverse reinforcement learning: from demonstrations to a policy and a reward.",
         args=arguments,
-        config=(tyro.conf.FlagCreatePairsOff, tyro.conf.UseAppendAction),
+        config=(tyro.conf.FlagCreatePairsOff,),
     )
     # Imported only now, so that --help does not wait for torch.
     from irlkit.cli import actions

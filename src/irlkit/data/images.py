@@ -9,8 +9,8 @@ from irlkit.core.spaces import space_dtype
 from irlkit.core.task import Task
 from irlkit.core.types import Array, Space
 from irlkit.data.rows import Rows, chunks, require_finite
-from irlkit.envs.atari import GAMES, Game
 from irlkit.envs.frames import SIZE, blank, grey, shrink
+from irlkit.envs.games import GAMES, Game
 
 ALE_SCREENS = [(height, 160) for height in (210, 214, 230, 250)]
 

@@ -1,6 +1,5 @@
 """Atari games on the Arcade Learning Environment (ALE)."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import ale_py
@@ -10,26 +9,11 @@ from ale_py.vector_env import AtariVectorEnv
 from gymnasium import spaces
 
 from irlkit.core.types import Array, Json
-from irlkit.envs.frames import SIZE, Boxes, FrameSource, shrink
+from irlkit.envs.frames import SIZE, FrameSource, shrink
+from irlkit.envs.games import GAMES, Game
 
 SKIP, MAX_NOOPS, MAX_FRAMES = 4, 30, 108_000
 STAGGER_STEPS = 2048
-
-
-@dataclass(frozen=True)
-class Game:
-    """All that irlkit knows about one game: its preprocessing."""
-
-    score: Boxes = ()
-    background: int = 0
-    #: The game ends on a clock, which ALE reports as ``terminated``.
-    timed: bool = False
-
-
-GAMES = {
-    "pong": Game(score=((0, 12, 0, SIZE),), background=87),
-    "freeway": Game(score=((0, 6, 0, SIZE),), background=142, timed=True),
-}
 
 
 class Atari(FrameSource):

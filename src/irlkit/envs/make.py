@@ -12,9 +12,10 @@ import torch
 from irlkit.core.config import count
 from irlkit.core.task import Task
 from irlkit.core.types import AnyEnv, Env, Json, VectorEnv
-from irlkit.envs.atari import GAMES, Atari, Game, SingleAtari
+from irlkit.envs.atari import Atari, SingleAtari
 from irlkit.envs.catcher import Catcher, SingleCatcher
 from irlkit.envs.frames import FrameSource, PixelVectorEnv, check_boxes
+from irlkit.envs.games import GAMES, Game
 from irlkit.envs.ple import PLEEnv
 from irlkit.envs.registration import NAMESPACE
 from irlkit.envs.wrappers import CheckActions, GreyFrames, MaskFrames, StackFrames

@@ -4,14 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
 
 console = Console(stderr=True, markup=False, highlight=False)
 
@@ -22,15 +14,17 @@ def progress_bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[in
     if not (console.is_terminal or console.is_jupyter):
         yield lambda done, note: None
         return
+    from rich import progress
+
     columns = (
-        TextColumn("{task.description:<12}", markup=False),
-        BarColumn(bar_width=20),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("left"),
-        TimeRemainingColumn(),
-        TextColumn("{task.fields[note]}", markup=False),
+        progress.TextColumn("{task.description:<12}", markup=False),
+        progress.BarColumn(bar_width=20),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("left"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[note]}", markup=False),
     )
-    with Progress(*columns, console=console, refresh_per_second=2) as bar:
+    with progress.Progress(*columns, console=console, refresh_per_second=2) as bar:
         task = bar.add_task(label, total=total, completed=done, note="")
         yield lambda done, note: bar.update(task, completed=done, note=note)

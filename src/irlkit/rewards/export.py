@@ -40,7 +40,7 @@ def export_reward(
     for weights in graph.parameters():
         # torch.export saves only contiguous weights without complaint.
         weights.data = weights.data.contiguous()
-    program = torch.export.export(graph, example, dynamic_shapes=shapes)
+    program = torch.export.export(graph, example, dynamic_shapes=shapes, strict=False)
     if path is not None:
         with atomic(path) as partial, partial.open("wb") as file:
             torch.export.save(program, file)

@@ -11,7 +11,6 @@ from irlkit.core.transitions import Transitions
 from irlkit.core.types import AnyEnv, Array, Metrics
 from irlkit.functional.returns import decay, vtrace
 from irlkit.nets.inputs import to_tensor
-from irlkit.nets.numpy_actor import NumpyActor
 from irlkit.nets.optimizer import Optimizer
 from irlkit.rl.on_policy import OnPolicy, OnPolicyConfig, Rollout, on_policy_defaults
 
@@ -50,7 +49,6 @@ class A2C(OnPolicy):
         self.optimizer = Optimizer(
             self.net.parameters(), c.learning_rate, max_norm=c.max_grad_norm, eps=1e-5
         )
-        self.acting = NumpyActor(self.net)
 
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         # The update evaluates the rollout anyway, so acting needs no values.

@@ -1,5 +1,6 @@
 """What every RL method offers the loop, and the learners that hold it."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from irlkit.core.learner import BaseLearner
 from irlkit.core.types import Array
 from irlkit.nets.actor import NetworkPolicy
+from irlkit.nets.numpy_actor import NumpyActor
 
 
 class NetworkAgent(BaseLearner):
@@ -27,6 +29,11 @@ class NetworkAgent(BaseLearner):
     def policy(self) -> NetworkPolicy:
         """A snapshot that takes the most likely action, without exploring."""
         return NetworkPolicy.snapshot(self.net)
+
+    @cached_property
+    def acting(self) -> NumpyActor:
+        """The live policy network, by its quickest route for a few observations."""
+        return NumpyActor(self.net)
 
     @torch.no_grad()
     def log_prob(self, obs: Array, actions: Array) -> Tensor:

@@ -1,7 +1,6 @@
 """What DQN, SAC and DDPG share: a replay, when to update, and minibatches with n-step targets."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +19,6 @@ from irlkit.data.replay import Replay, Sample, n_step_sample
 from irlkit.functional.returns import Schedule, decay
 from irlkit.nets.actor import Architecture, ReluActor
 from irlkit.nets.inputs import to_tensor
-from irlkit.nets.numpy_actor import NumpyActor
 from irlkit.nets.optimizer import Optimizer, Target
 from irlkit.nets.relu_mlp import ReluMLP
 from irlkit.nets.torsos import Cnn, VectorTorso
@@ -143,11 +141,6 @@ class OffPolicy(NetworkAgent):
     def warming_up(self) -> bool:
         """Whether actions are still uniformly random."""
         return not self.updates and self.steps < self.config.warmup_steps
-
-    @cached_property
-    def acting(self) -> NumpyActor:
-        """The live policy network, by its quickest route for a few observations."""
-        return NumpyActor(self.net)
 
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if self.warming_up:

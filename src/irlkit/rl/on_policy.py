@@ -73,7 +73,7 @@ class OnPolicy(NetworkAgent):
         with seeded(seed):
             self.net = ActorCritic(self.task, Architecture(c.cnn, c.hidden or (), c.normalise))
         self.returns = Moments()
-        self._acting: ActorCritic | None = None
+        self._cast: ActorCritic | None = None
 
     def improve(self, rollout: Rollout) -> Metrics:
         """Update the networks."""
@@ -81,21 +81,21 @@ class OnPolicy(NetworkAgent):
 
     def load_state_dict(self, state: Json) -> None:
         super().load_state_dict(state)
-        self._acting = None
+        self._cast = None
 
-    @torch.no_grad()
     def act(self, obs: Array) -> tuple[Array, dict[str, Array]]:
         if not self.task.pixels:
             # A small network evaluates the whole rollout later for less than it would cost now.
-            return self.net.distribution.choose(self.net.outputs(obs), self.rng), {}
-        if self._acting is None:
-            self._acting = self.net.for_acting()
-        outputs, values = self._acting.forward(self._acting.torso.prepare(obs))
+            return self.net.distribution.choose(self.acting.outputs(obs), self.rng), {}
+        if self._cast is None:
+            self._cast = self.net.for_acting()
+        with torch.inference_mode():
+            outputs, values = self._cast.forward(self._cast.torso.prepare(obs))
         extras = {"outputs": outputs.numpy(force=True), "values": values.numpy(force=True)}
         return self.net.distribution.choose(outputs, self.rng), extras
 
     def learn(self, batch: Transitions, view: RewardView | None = None) -> Metrics:
-        net, self._acting = self.net, None
+        net, self._cast = self.net, None
         batch = view(batch) if view else batch
         if batch.actions is None or batch.rewards is None:
             raise ValueError(f"{type(self).__name__} needs steps with actions and rewards.")
