@@ -41,26 +41,8 @@ def mujoco():
     return table(["task", "demonstrator's return", "AIRL", "GAIL", "retrained on AIRL's"], rows)
 
 
-def rl_speed():
-    ratios = {}
-    for row in read("rl_speed")["rates"]:
-        slow = row.get("irlkit_float32")
-        cell = f"{row['ratio']:.1f}" + (f" ({slow / row['peer']:.1f})" if slow else "")
-        ratios.setdefault(row["method"], []).append(cell)
-    header = ["beside Stable-Baselines3", "its sizes, 1 environment", "our sizes, 16 environments"]
-    return table(header, [[method, *cells] for method, cells in ratios.items()])
-
-
-def imitation_speed():
-    rows = [
-        [name, "{irlkit:,}, {peer:,}".format(**row["gradient_steps"]), f"{row['ratio']:.1f}"]
-        for name, row in read("imitation_speed")["methods"].items()
-    ]
-    return table(["beside imitation", "gradient steps: ours, its", "ratio"], rows)
-
-
 def main():
-    parts = {part.__name__: part() for part in (scores, mujoco, rl_speed, imitation_speed)}
+    parts = {part.__name__: part() for part in (scores, mujoco)}
     template = Path(__file__).with_suffix(".md").read_text()
     (DOCS / "choosing.md").write_text(template.format(**parts))
 

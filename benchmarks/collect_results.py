@@ -15,7 +15,7 @@ from irlkit.experiments.run import EVAL_SEED
 RESULTS = Path(__file__).parent / "results"
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 GAMES, UP, DOWN, CHICKEN_HEIGHT = ("pong", "freeway", "catcher"), 1, 2, 14
-BEHAVIOUR_EPISODES, BOXING = 2, "ALE/Boxing-v5"
+BEHAVIOUR_EPISODES, FOURTH_GAME = 2, "ALE/RoadRunner-v5"
 
 
 def curve(run_dir):
@@ -99,7 +99,7 @@ def main(runs: Path = Path("runs")):
     for name in ik.sweep.read_sweep(Path(__file__).with_name("results.toml")):
         if ((folder := runs / "results" / name) / "result.json").exists():
             keep(name, lambda: summary(folder, name))  # noqa: B023
-    keep("random/boxing", lambda: {"returns": play(BOXING, random_play(BOXING))})
+    keep("random/roadrunner", lambda: {"returns": play(FOURTH_GAME, random_play(FOURTH_GAME))})
     for game in GAMES:
         for name in ("expert", "random", *["up"] * (game == "freeway")):
             keep(f"{name}/{game}", lambda: fixed_player(game, name))  # noqa: B023

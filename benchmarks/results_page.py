@@ -131,10 +131,10 @@ def transfer():
     return table(header, map(row, GAMES))
 
 
-def boxing():
-    airl = runs("boxing,")
-    cells = score(runs("random,boxing")), timed(runs("boxing-expert,")), timed(airl)
-    row = ["Boxing", *cells, timed([run["retrained"] for run in airl])]
+def fourth_game():
+    airl = runs("roadrunner,")
+    cells = score(runs("random,roadrunner")), timed(runs("roadrunner-expert,")), timed(airl)
+    row = ["Road Runner", *cells, timed([run["retrained"] for run in airl])]
     return table(["game", "random play", "demonstrator", "AIRL's policy", "retrained agent"], [row])
 
 
@@ -172,7 +172,7 @@ def main():
         "encoders": by_game(GRID, timed),
         "encoder_means": by_game(GRID, mean_while_training),
         "encoder_curves": curves("grid", lambda g: {n: runs(p.format(g)) for n, p in GRID.items()}),
-        "boxing": boxing(),
+        "fourth_game": fourth_game(),
         "reconstructions": "\n\n".join(
             f"![{path.stem}](figures/{path.name})"
             for game in GAMES

@@ -13,7 +13,7 @@ def main(run_dir: Path = Path("runs/freeway"), seed: int = 0):
     demos = ik.collect_demos(expert, ik.make_env("freeway", num_envs=20, seed=seed + 1000), 20)
     encoder = ik.fit_encoder(ik.VQVAE(env), demos, seed=seed)
 
-    # AIRL's policy starts from random weights, and only the learned reward trains it.
+    # The learned reward alone trains the policy until the last fifth, which adds cloning.
     airl = ik.AIRL(env, demos, encoder=encoder, seed=seed)
     ik.train(airl, env, steps=300_000, run_dir=run_dir)
     clone = ik.BC(env, demos, seed=seed)

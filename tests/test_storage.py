@@ -106,6 +106,15 @@ def test_files_of_format_version_1_open():
     assert ik.load(V1 / "encoder").encode(torch.ones(1, 1, 12, 12)).shape == (1, 4, 3, 3)
 
 
+@pytest.mark.parametrize(
+    "name", ["dqn", "sac", "ddpg", "state-action", "density", "tabular-policy", "tabular-reward"]
+)
+def test_the_other_policies_and_rewards_of_format_version_1_open(name):
+    expected = json.loads((V1 / "more" / "expected.json").read_text())[name]
+    found = ik.load(V1 / "more" / name)(*map(np.array, expected["given"]))
+    assert found == pytest.approx(np.array(expected["gives"]), abs=1e-3)
+
+
 @pytest.mark.filterwarnings("ignore:The environment did not repeat")
 def test_a_run_of_format_version_1_resumes(tmp_path):
     run, env = shutil.copytree(V1 / "run", tmp_path / "run"), ik.make_env("CartPole-v1", 2)
