@@ -34,7 +34,9 @@ def feature(row):
 def features():
     header = ["feature", "size", "time", "peak MiB", "times as fast as"]
     groups = groupby(read("speed")["rows"], lambda row: row["group"])
-    return "\n\n".join(f"### {name}\n\n{table(header, map(feature, rows))}" for name, rows in groups)
+    return "\n\n".join(
+        f"### {name}\n\n{table(header, map(feature, rows))}" for name, rows in groups
+    )
 
 
 def commits():
@@ -49,7 +51,10 @@ def races():
             ratio = f"more than {ratio}"
         elif len(race["peer"]) > 1:
             ratio = f"{race['peer'][-2]['seconds'] / ours['seconds']:.1f} to {ratio}"
-        cells = (f"{x['score']:.1f} after {x['seconds']:,.0f} s, {x['steps'] // 1000:,}k steps" for x in (ours, peer))
+        cells = (
+            f"{x['score']:.1f} after {x['seconds']:,.0f} s, {x['steps'] // 1000:,}k steps"
+            for x in (ours, peer)
+        )
         return [label, *cells, f"**{ratio}**", race["commit"]]
 
     rows = [

@@ -8,6 +8,7 @@ from test_resume import Crashing, power_cut
 from toys import ACTIONS, VECTOR, Match, image
 
 import irlkit as ik
+from irlkit.loop.actor import Actor
 from irlkit.storage.files import fingerprint
 
 PLAIN = ik.AIRLConfig(
@@ -38,6 +39,7 @@ def trained(config, *budgets, env=None, **options):
 def test_it_teaches_the_policy_and_leaves_the_reward_as_it_was():
     # The states do not depend on the actions here, so a state-only reward cannot teach them.
     finished = trained(FINISHED, 2560)
+    assert (finished.brief_episodes, trained(PLAIN, 64).brief_episodes) == (16, 0)
     assert weights(finished.reward) == weights(finished.finish.reward)
     assert ik.evaluate(finished.policy.sampling(), match(), 16).mean > 9
     assert ik.evaluate(trained(PLAIN, 2560).policy.sampling(), match(), 16).mean < 7.5
@@ -79,6 +81,21 @@ def test_it_is_the_default_only_for_ppo_on_large_images(observations, config, le
     env = match(observations)
     airl = ik.AIRL(env, ik.collect_demos(sign, env, 1), config, learner=learner and learner(env))
     assert airl.config.cloning_share == share
+
+
+def test_half_of_the_games_restart_and_their_returns_are_not_logged():
+    env = ik.make_env("pong", 2)
+    ppo = ik.PPO(env)
+    actor = Actor(env, ppo, log_actions=True)
+    assert not actor.rollout(20).truncated.any()
+    ppo.brief_episodes = 8
+    whole, brief = actor.rollout(40).truncated.reshape(2, 40)
+    assert not whole.any() and np.diff(np.flatnonzero(brief)).tolist() == [8] * 4
+    assert not actor.returns
+
+    resumed = Actor(ik.make_env("pong", 2), ppo, log_actions=True)
+    resumed.restore(actor.state_dict())
+    assert np.array_equal(resumed.rollout(9).truncated, actor.rollout(9).truncated)
 
 
 def test_what_it_cannot_do_is_refused():

@@ -55,6 +55,10 @@ class Monitor:
         return self.learner.horizon
 
     @property
+    def brief_episodes(self) -> int:
+        return getattr(self.learner, "brief_episodes", 0)
+
+    @property
     def finished(self) -> bool:
         return self.learner.finished
 

@@ -39,13 +39,17 @@ class Atari(FrameSource):
             use_fire_reset=False,
         )
         self.actions = len(self.ale.ale.get_action_set())
-        self.until_cut = np.zeros(num_envs, np.int64)
+        #: Steps until each game is cut short, and until that in each later episode; 0 is never.
+        self.until_cut, self.brief = np.zeros((2, num_envs), np.int64)
 
-    def reset(self, seed: int, stagger: bool = False) -> Array:
+    def reset(self, seed: int, stagger: bool = False, brief: int = 0) -> Array:
         # Games that start together share a clock (Freeway's cars), which a reward could read.
         self.until_cut = stagger * np.random.default_rng(seed).integers(
             1, STAGGER_STEPS, self.num_envs
         )
+        self.brief[1::2] = brief
+        np.remainder(self.until_cut, self.brief, out=self.until_cut, where=self.brief > 0)
+        self.until_cut += self.brief > 0
         frames: Array = self.ale.reset(seed=seed)[0]
         return frames[:, 0]
 
@@ -56,8 +60,10 @@ class Atari(FrameSource):
         if self.timed:
             terminated, truncated = np.zeros_like(terminated), terminated | truncated
         done = terminated | truncated
-        self.until_cut = np.where(done, 0, self.until_cut - 1)
-        if (cut := (self.until_cut == 0) & ~done).any():
+        self.until_cut -= 1
+        cut = (self.until_cut == 0) & ~done
+        self.until_cut = np.where(done | cut, self.brief, self.until_cut)
+        if cut.any():
             final = np.where(done[:, None, None, None], final, frames)
             frames[cut] = self.ale.reset(options={"reset_mask": cut})[0][cut]
             truncated = truncated | cut

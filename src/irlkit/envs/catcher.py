@@ -36,7 +36,7 @@ class Catcher(FrameSource):
             (6, num_envs), np.int64
         )
 
-    def reset(self, seed: int, stagger: bool = False) -> Array:
+    def reset(self, seed: int, stagger: bool = False, brief: int = 0) -> Array:
         self.rng = np.random.default_rng(seed)
         self._restart(np.ones(self.num_envs, bool))
         return self.draw()

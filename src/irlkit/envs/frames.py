@@ -62,8 +62,8 @@ class FrameSource(Protocol):
     num_envs: int
     actions: int
 
-    def reset(self, seed: int, stagger: bool = False) -> Array:
-        """Restart every game. With ``stagger``, the first episodes may be cut at random times."""
+    def reset(self, seed: int, stagger: bool = False, brief: int = 0) -> Array:
+        """Restart every game. A source may ignore the options of :meth:`PixelVectorEnv.reset`."""
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Array]:
         """Return frames, rewards, terminated, truncated, and the frames before any restart."""
@@ -84,13 +84,17 @@ class PixelVectorEnv(gym.vector.VectorEnv[Array, Array, Array]):
         self._older: Array | None = None
 
     def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
-        """Restart every game. ``options={"stagger": True}`` puts their clocks out of step."""
+        """Restart every game.
+
+        For ALE's games, the option ``stagger`` cuts the first episodes at random times, and
+        ``brief`` cuts all those of every second copy after that many steps.
+        """
         options = dict(options or {})
-        stagger = options.pop("stagger", False)
+        stagger, brief = options.pop("stagger", False), options.pop("brief", 0)
         if options:
             raise ValueError(f"Unknown reset options {list(options)}.")
         super().reset(seed=None if seed is None else int(seed))
-        frames = self.source.reset(int(self.np_random.integers(2**30)), stagger)
+        frames = self.source.reset(int(self.np_random.integers(2**30)), stagger, brief)
         obs = np.repeat(blank(frames, self.mask, self.fill)[:, None], self.stack, axis=1)
         self._older = obs[:, 1:].copy()
         return obs, {}

@@ -45,7 +45,7 @@ class AIRLConfig(AdversarialConfig):
     #: In this last share of the steps the reward is frozen, and PPO also clones the
     #: demonstrations. By default 0.2 on large images where a clone is made, and otherwise 0.
     cloning_share: float | None = None
-    #: The weight there of −log π on the demonstrations, beside PPO's loss.
+    #: The weight there of −log π on the demonstrations, beside PPO's loss. It decays to 0.
     cloning_weight: float = 0.5
 
     def __post_init__(self) -> None:
@@ -126,6 +126,16 @@ class AIRL(Adversarial):
     def _warming(self) -> WarmUp | None:
         return self.warmup if self.warmup and not self.warmup.done else None
 
+    @property
+    def _finishing(self) -> Finish | None:
+        due = self.finish and 0 < self.finish.start <= self.steps and not self._warming
+        return self.finish if due else None
+
+    @property
+    def brief_episodes(self) -> int:
+        """In the last stage, half of the games restart this often. Long ones show few starts."""
+        return self.horizon if self._finishing else 0
+
     def load_state_dict(self, state: Json) -> None:
         # Runs from before there was a last stage do not record it.
         super().load_state_dict({"finish": None} | state)
@@ -148,9 +158,9 @@ class AIRL(Adversarial):
         return self.agent.act(obs)
 
     def learn(self, batch: Transitions) -> Metrics:
-        if self.finish and 0 < self.finish.start <= self.steps and not self._warming:
-            self.finish.reward = self.finish.reward or self.reward
-            metrics = self.finish.learn(batch, self.steps)
+        if finish := self._finishing:
+            finish.reward = finish.reward or self.reward
+            metrics = finish.learn(batch, self.steps)
             self.steps += len(batch)
             return metrics
         batch = self.model.encoded(self.warmup.judged(batch) if self.warmup else batch)

@@ -12,6 +12,7 @@ class Finish(Stateful):
     """Takes the last ``share`` of the steps.
 
     It comes last so that the reward is made against an agent that has nothing else to go by.
+    The cloning fades out, so that the reward can mend what a clone gets wrong.
     """
 
     state = ("start", "end")
@@ -39,7 +40,7 @@ class Finish(Stateful):
         assert self.reward
         # The learning rate starts afresh: the tail of the game's is too low to change the policy.
         remaining = max(self.end - steps, 0) / max(self.end - self.start, 1)
-        self.agent.cloning = Cloning(self.expert, self.weight, remaining)
+        self.agent.cloning = Cloning(self.expert, self.weight * remaining, remaining)
         try:
             return self.agent.learn(batch, self.reward.view)
         finally:

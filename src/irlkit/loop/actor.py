@@ -36,8 +36,9 @@ class Actor:
     def rollout(self, horizon: int) -> Transitions:
         """Take ``horizon`` steps in each environment."""
         learner = self.learner
-        if not self.stepper or (self.staggers and learner.steps - self.started >= RESTART_EVERY):
-            self._restart(learner.steps)
+        brief = getattr(learner, "brief_episodes", 0) if self.staggers else 0
+        if not self.stepper or brief != self.brief or self._overdue:
+            self._restart(learner.steps, brief)
         assert self.stepper
         recorder = Recorder(learner.task.layout, self.stepper.obs)
         with threads(1):
@@ -47,14 +48,20 @@ class Actor:
                 recorder.add(actions, extras, step, self.stepper.obs)
         return recorder.finish()
 
-    def _restart(self, started: int) -> None:
+    @property
+    def _overdue(self) -> bool:
+        return bool(self.staggers and self.learner.steps - self.started >= RESTART_EVERY)
+
+    def _restart(self, started: int, brief: int) -> None:
         entropy = [self.learner.seed, self.made.get("seed", 0), started]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 2)
-        self.stepper = Stepper(self.env, seed, {"stagger": True} if self.staggers else None)
-        self.started = started
+        options = {"stagger": True, "brief": brief} if self.staggers else None
+        self.stepper = Stepper(self.env, seed, options)
+        self.started: int = started
+        self.brief: int = brief
         self.log: list[Array] = []
         self.running = np.zeros(self.env.num_envs)
-        # Staggering cuts each first episode short, so its return would mislead.
+        # The return of an episode that is staggered or brief would mislead.
         self.whole = np.full(self.env.num_envs, not self.staggers)
 
     def _step(self, actions: Array) -> Step:
@@ -68,6 +75,7 @@ class Actor:
             self.returns.extend(ended.tolist())
             self.episodes += len(ended)
             self.running[done], self.whole[done] = 0, True
+            self.whole[1::2] &= not self.brief
         return step
 
     def state_dict(self) -> Json:
@@ -77,12 +85,13 @@ class Actor:
             self.log = [np.concatenate(self.log)]
             check = fingerprint(self.stepper.obs)
             state["env"] = {"started": self.started, "actions": self.log[0], "check": check}
+            state["env"]["brief"] = self.brief
         return state
 
     def restore(self, state: Json) -> None:
         """Replay the environment to where it was, or warn and start new episodes."""
         if saved := state.get("env"):
-            self._restart(saved["started"])
+            self._restart(saved["started"], saved.get("brief", 0))
             assert self.stepper
             for actions in saved["actions"]:
                 self._step(actions)
