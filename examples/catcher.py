@@ -13,7 +13,7 @@ def main(run_dir: Path = Path("runs/catcher"), seed: int = 0):
     encoder = ik.fit_encoder(ik.VQVAE(env), demos, seed=seed)
 
     airl = ik.AIRL(env, demos, encoder=encoder, seed=seed)
-    ik.train(airl, env, steps=400_000, run_dir=run_dir)
+    ik.train(airl, env, steps=500_000, run_dir=run_dir)
     print("AIRL's policy:", ik.evaluate(airl.policy, env))
 
     played = ik.collect_demos(airl.policy.sampling(seed), env, episodes=1)

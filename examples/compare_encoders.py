@@ -14,7 +14,8 @@ def main(run_dir: Path = Path("runs/encoders"), game: str = "catcher", steps: in
     demos = ik.collect_demos(ik.load_expert(game), env, episodes=16)
     for name, kind in ENCODERS.items():
         encoder = kind and ik.fit_encoder(kind(env), demos)
-        airl = ik.AIRL(env, demos, encoder=encoder)
+        # Without the last stage's cloning, a score shows what the reward alone has taught.
+        airl = ik.AIRL(env, demos, ik.AIRLConfig(cloning_share=0), encoder)
         ik.train(airl, env, steps, run_dir=run_dir / name)
         print(f"{name:<12}", ik.evaluate(airl.policy, env, seed=1))
         if encoder:

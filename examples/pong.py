@@ -13,11 +13,13 @@ def main(run_dir: Path = Path("runs/pong"), seed: int = 0):
     encoder = ik.fit_encoder(ik.VQVAE(env), demos, seed=seed)
 
     airl = ik.AIRL(env, demos, encoder=encoder, seed=seed)
-    ik.train(airl, env, steps=800_000, run_dir=run_dir / "airl")
+    ik.train(airl, env, steps=1_000_000, run_dir=run_dir / "airl")
     print("AIRL's policy:", ik.evaluate(airl.policy, env))
 
     reward = ik.load(run_dir / "airl" / "reward")
-    new = ik.evaluation.retrain(reward, env, 800_000, seed=seed + 1, run_dir=run_dir / "retrained")
+    new = ik.evaluation.retrain(
+        reward, env, 1_000_000, seed=seed + 1, run_dir=run_dir / "retrained"
+    )
     print("A new agent:  ", new.evaluation)
 
     runs = {"AIRL": run_dir / "airl", "a new agent": run_dir / "retrained"}

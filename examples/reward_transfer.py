@@ -11,7 +11,7 @@ def main(run_dir: Path = Path("runs/transfer"), paddle_speed: float = 0.5):
     env = ik.make_env("catcher")
     demos = ik.collect_demos(ik.load_expert("catcher"), env, episodes=16)
     airl = ik.AIRL(env, demos, encoder=ik.fit_encoder(ik.VQVAE(env), demos))
-    ik.train(airl, env, steps=400_000, run_dir=run_dir / "airl")
+    ik.train(airl, env, steps=500_000, run_dir=run_dir / "airl")
 
     changed = ik.make_env("catcher", paddle_speed=paddle_speed)
     print("The copied policy:    ", ik.evaluate(airl.policy, changed))

@@ -319,6 +319,16 @@ def test_a_pickle_is_refused_with_the_way_to_convert_it(tmp_path):
         ik.load_demos(tmp_path / "demos")
 
 
+def test_a_long_csv_names_the_line_of_a_bad_cell_and_of_an_unclear_mark(tmp_path):
+    rows = ["obs_0;action"] + [f"{i},5;1" for i in range(600)]
+    (path := tmp_path / "long.csv").write_text("\n".join(rows) + "\n")
+    assert ik.load_demos(path)[0].observations[[0, 256, 599], 0].tolist() == [0.5, 256.5, 599.5]
+    for cell, problem in (("oops", "Line 401: 'obs_0'"), ("1.234", "'1.234' in line 401")):
+        path.write_text("\n".join([*rows[:400], f"{cell};1", *rows[401:]]) + "\n")
+        with pytest.raises(ValueError, match=problem):
+            ik.load_demos(path)
+
+
 def test_files_that_are_cut_short_are_refused(tmp_path, demos):
     ik.save(demos, tmp_path / "own")
     files = [(path, path) for path in (write_npz(tmp_path, D4RL), write_hdf5(tmp_path, D4RL))]

@@ -266,3 +266,17 @@ def test_retraining_refuses_bad_controls(env):
         ev.retrain(upright, env, 64, control="random")
     with pytest.raises(TypeError, match="needs a reward network"):
         ev.retrain(upright, env, 64, control="untrained")
+
+
+def test_starc_cancels_shaping_on_more_states_than_are_factorised():
+    env = ik.make_env("MountainCar-v0", 8)
+    played = ik.collect_demos(ik.PPO(env).policy.sampling(), env, 8)
+
+    def plain(obs, actions, next_obs, terminated=None):
+        return obs[:, 0] * actions
+
+    def shaped(obs, actions, next_obs, terminated=None):
+        return 3 * plain(obs, actions, next_obs) + 0.99 * next_obs[:, 0] - obs[:, 0]
+
+    assert ev.starc(plain, shaped, played) == pytest.approx(0, abs=1e-4)
+    assert ev.starc(plain, lambda *step: -plain(*step), played) == pytest.approx(2)

@@ -105,7 +105,7 @@ def require_policy(policy: object, task: Task, what: str) -> None:
 
 def require_reward(reward: object, task: Task) -> None:
     """Raise unless ``reward`` can score the steps of ``task``."""
-    if not callable(reward) or getattr(reward, "kind", "reward") != "reward":
+    if not callable(reward) or getattr(reward, "kind", None) in ("policy", "encoder"):
         raise TypeError(
             f"Expected a reward, such as airl.reward or irlkit.load(path), got {reward!r:.80}."
         )

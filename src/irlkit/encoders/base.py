@@ -94,7 +94,7 @@ class Reconstructor(FrameEncoder):
         # Picking values by their places is several times faster than copying a permuted view.
         places = torch.arange(math.prod(self.folded), device=x.device).view(x.shape[1:])
         order = rearrange(places, "c (h p) (w q) -> (h w c p q)", p=PATCH, q=PATCH)
-        folded = x.flatten(1).index_select(1, order).unflatten(1, (rows, columns, -1))
+        folded: Tensor = x.flatten(1).index_select(1, order).unflatten(1, (rows, columns, -1))
         return folded.permute(0, 3, 1, 2)
 
     def unfold(self, folded: Tensor) -> Tensor:
