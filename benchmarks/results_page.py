@@ -60,9 +60,11 @@ def mean_while_training(found):
 
 def headline():
     def row(game):
-        return [game.title(), THESIS[game], timed(runs(f"{game},")), timed(retrained(game))]
+        found = runs(f"{game},"), runs(f"unfinished-{game},"), retrained(game)
+        return [game.title(), THESIS[game], *map(timed, found)]
 
-    return table(["game", "thesis", "AIRL's policy", "retrained agent"], map(row, GAMES))
+    header = ["game", "thesis", "AIRL's policy", "before its last stage", "retrained agent"]
+    return table(header, map(row, GAMES))
 
 
 def curves(name, groups):
