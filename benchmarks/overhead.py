@@ -25,9 +25,9 @@ def shares(learner, env):
     actor, seconds = Actor(env, learner, log_actions=True), Counter()
 
     def timing(name, function):
-        def timed(*arguments):
+        def timed(*arguments, **options):
             start = time.perf_counter()
-            result = function(*arguments)
+            result = function(*arguments, **options)
             seconds[name] += time.perf_counter() - start
             return result
 

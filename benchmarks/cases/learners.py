@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import irlkit as ik
 from cases import IMITATION, SB3, Case, inputs, peers
@@ -122,6 +123,13 @@ def pixels():
         "PPO on pixels, the thesis's sizes", 1024, "steps",
         training(GAME, lambda env: ik.PPO(env, THESIS), 8),
         lambda steps: partial(peers.ppo(peers.atari(GAME, 8), THESIS).learn, steps), SB3, **same,
+    )  # fmt: skip
+    forks = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+    yield Case(
+        "that, with the peer's games in subprocesses", 1024, "steps",
+        training(GAME, lambda env: ik.PPO(env, THESIS), 8),
+        lambda steps: partial(peers.ppo(peers.atari(GAME, 8, **forks), THESIS).learn, steps), SB3,
+        parallel=True,
     )  # fmt: skip
     yield Case(
         "AIRL on pixels, the thesis's sizes", 1024, "steps",

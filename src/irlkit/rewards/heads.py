@@ -120,4 +120,6 @@ class Head(nn.Module):
 
 def _scalar_mlp(inputs: int, width: int, depth: int) -> nn.Sequential:
     sizes = (inputs, *[width] * depth)
-    return mlp(sizes, nn.ReLU).append(orthogonal(nn.Linear(sizes[-1], 1), 0.1))
+    return mlp(sizes, lambda: nn.ReLU(inplace=True)).append(
+        orthogonal(nn.Linear(sizes[-1], 1), 0.1)
+    )
